@@ -30,7 +30,7 @@ linters:
         chain:
           files: ["**/processors/*.go", "!$test"]
           list-mode: strict
-          allow: [$gostd, github.com/hookrail/hookrail/bus$, github.com/hookrail/hookrail/processors/internal/match$, github.com/hookrail/hookrail/processors/internal/waiting$]
+          allow: [$gostd, github.com/hookrail/hookrail/bus$, github.com/hookrail/hookrail/processors/internal/lang/match$, github.com/hookrail/hookrail/processors/internal/pool/waiting$]
         below-stores:
           files: ["**/processors/**", "!**/{audit,cases,config,consumers,control,hooks,exampleserver,hooktest,loader,metrics,observers,recorder,replay,state,worker,streamtest}/**", "!$test"]
           deny:

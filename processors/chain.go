@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/hookrail/hookrail/bus"
-	"github.com/hookrail/hookrail/processors/internal/waiting"
+	"github.com/hookrail/hookrail/processors/internal/pool/waiting"
 )
 
 // Chain is an ordered list of steps. It is safe for parallel calls.

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/hookrail/hookrail/bus"
-	"github.com/hookrail/hookrail/processors/internal/match"
+	"github.com/hookrail/hookrail/processors/internal/lang/match"
 )
 
 // Selector narrows the calls that a step or an observer sees. An empty list

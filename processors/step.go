@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/hookrail/hookrail/bus"
-	"github.com/hookrail/hookrail/processors/internal/waiting"
+	"github.com/hookrail/hookrail/processors/internal/pool/waiting"
 )
 
 // Step is a hook in its place in a chain.

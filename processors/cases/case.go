@@ -12,10 +12,10 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
-	"github.com/hookrail/hookrail/processors/internal/loader"
-	"github.com/hookrail/hookrail/processors/internal/strictyaml"
-	"github.com/hookrail/hookrail/processors/internal/suggest"
-	"github.com/hookrail/hookrail/processors/internal/trial"
+	"github.com/hookrail/hookrail/processors/internal/lang/strictyaml"
+	"github.com/hookrail/hookrail/processors/internal/lang/suggest"
+	"github.com/hookrail/hookrail/processors/internal/policy/loader"
+	"github.com/hookrail/hookrail/processors/internal/policy/trial"
 )
 
 type testCase struct {

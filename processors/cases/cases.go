@@ -15,9 +15,9 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors/config"
-	"github.com/hookrail/hookrail/processors/internal/loader"
-	"github.com/hookrail/hookrail/processors/internal/strictyaml"
-	"github.com/hookrail/hookrail/processors/internal/trial"
+	"github.com/hookrail/hookrail/processors/internal/lang/strictyaml"
+	"github.com/hookrail/hookrail/processors/internal/policy/loader"
+	"github.com/hookrail/hookrail/processors/internal/policy/trial"
 )
 
 const formatVersion = 1

@@ -11,10 +11,10 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
-	"github.com/hookrail/hookrail/processors/internal/expr"
-	"github.com/hookrail/hookrail/processors/internal/rawjson"
-	"github.com/hookrail/hookrail/processors/internal/suggest"
-	"github.com/hookrail/hookrail/processors/internal/trial"
+	"github.com/hookrail/hookrail/processors/internal/lang/expr"
+	"github.com/hookrail/hookrail/processors/internal/lang/rawjson"
+	"github.com/hookrail/hookrail/processors/internal/lang/suggest"
+	"github.com/hookrail/hookrail/processors/internal/policy/trial"
 )
 
 type expectation struct {

@@ -10,8 +10,8 @@ import (
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
 	"github.com/hookrail/hookrail/processors/internal/hooks/set"
-	"github.com/hookrail/hookrail/processors/internal/loader"
-	"github.com/hookrail/hookrail/processors/internal/strictyaml"
+	"github.com/hookrail/hookrail/processors/internal/lang/strictyaml"
+	"github.com/hookrail/hookrail/processors/internal/policy/loader"
 )
 
 // stub is what a hook is taken to say in one case.

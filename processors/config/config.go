@@ -11,7 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/hookrail/hookrail/processors"
-	"github.com/hookrail/hookrail/processors/internal/loader"
+	"github.com/hookrail/hookrail/processors/internal/policy/loader"
 )
 
 // Options say what a configuration is loaded with.

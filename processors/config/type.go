@@ -7,7 +7,7 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
-	"github.com/hookrail/hookrail/processors/internal/loader"
+	"github.com/hookrail/hookrail/processors/internal/policy/loader"
 )
 
 // Type is a kind of hook that a configuration can name. It has no members of use; [NewType] makes one.

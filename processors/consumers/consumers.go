@@ -16,9 +16,9 @@ import (
 
 	"github.com/hookrail/hookrail/processors/audit"
 	"github.com/hookrail/hookrail/processors/config"
-	"github.com/hookrail/hookrail/processors/internal/loader"
-	"github.com/hookrail/hookrail/processors/internal/metrics"
-	"github.com/hookrail/hookrail/processors/internal/observers"
+	"github.com/hookrail/hookrail/processors/internal/consume/metrics"
+	"github.com/hookrail/hookrail/processors/internal/consume/observers"
+	"github.com/hookrail/hookrail/processors/internal/policy/loader"
 )
 
 // Options configure a Group.

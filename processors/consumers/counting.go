@@ -9,7 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/hookrail/hookrail/processors/internal/metrics"
+	"github.com/hookrail/hookrail/processors/internal/consume/metrics"
 )
 
 // counting replaces its counter when the settings change. The totals pass through their store.

@@ -13,8 +13,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/hookrail/hookrail/bus"
-	"github.com/hookrail/hookrail/processors/internal/metrics"
-	"github.com/hookrail/hookrail/processors/internal/observers"
+	"github.com/hookrail/hookrail/processors/internal/consume/metrics"
+	"github.com/hookrail/hookrail/processors/internal/consume/observers"
 )
 
 // Status is one reader of the audit stream.

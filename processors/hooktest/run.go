@@ -11,7 +11,7 @@ import (
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
 	"github.com/hookrail/hookrail/processors/config"
-	"github.com/hookrail/hookrail/processors/internal/trial"
+	"github.com/hookrail/hookrail/processors/internal/policy/trial"
 )
 
 // Result is what a caller would get for an event.

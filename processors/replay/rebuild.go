@@ -10,7 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/hookrail/hookrail/bus"
-	"github.com/hookrail/hookrail/processors/internal/loader"
+	"github.com/hookrail/hookrail/processors/internal/policy/loader"
 )
 
 const (

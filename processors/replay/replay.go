@@ -11,7 +11,7 @@ import (
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors/audit"
 	"github.com/hookrail/hookrail/processors/config"
-	"github.com/hookrail/hookrail/processors/internal/loader"
+	"github.com/hookrail/hookrail/processors/internal/policy/loader"
 )
 
 // Reason says why a record was not judged.

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/hookrail/hookrail/bus"
-	"github.com/hookrail/hookrail/processors/internal/ledger"
-	"github.com/hookrail/hookrail/processors/internal/table"
+	"github.com/hookrail/hookrail/processors/internal/store/ledger"
+	"github.com/hookrail/hookrail/processors/internal/store/table"
 )
 
 // Unit is what a budget counts.

@@ -15,11 +15,11 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
-	"github.com/hookrail/hookrail/processors/internal/control"
 	"github.com/hookrail/hookrail/processors/internal/hooks/approval"
-	"github.com/hookrail/hookrail/processors/internal/ledger"
-	"github.com/hookrail/hookrail/processors/internal/streamtest"
-	"github.com/hookrail/hookrail/processors/internal/table"
+	"github.com/hookrail/hookrail/processors/internal/store/control"
+	"github.com/hookrail/hookrail/processors/internal/store/ledger"
+	"github.com/hookrail/hookrail/processors/internal/store/table"
+	"github.com/hookrail/hookrail/processors/internal/stream/streamtest"
 	"github.com/hookrail/hookrail/processors/state"
 )
 

@@ -9,8 +9,8 @@ import (
 	"github.com/nats-io/nuid"
 
 	"github.com/hookrail/hookrail/bus"
-	"github.com/hookrail/hookrail/processors/internal/detect"
-	"github.com/hookrail/hookrail/processors/internal/table"
+	"github.com/hookrail/hookrail/processors/internal/lang/detect"
+	"github.com/hookrail/hookrail/processors/internal/store/table"
 )
 
 const (

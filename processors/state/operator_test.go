@@ -14,7 +14,7 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors/audit"
-	"github.com/hookrail/hookrail/processors/internal/control"
+	"github.com/hookrail/hookrail/processors/internal/store/control"
 	"github.com/hookrail/hookrail/processors/state"
 )
 

@@ -10,8 +10,8 @@ import (
 	"github.com/nats-io/nuid"
 
 	"github.com/hookrail/hookrail/bus"
-	"github.com/hookrail/hookrail/processors/internal/identity"
-	"github.com/hookrail/hookrail/processors/internal/table"
+	"github.com/hookrail/hookrail/processors/internal/store/identity"
+	"github.com/hookrail/hookrail/processors/internal/store/table"
 )
 
 const (

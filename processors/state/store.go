@@ -10,8 +10,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/hookrail/hookrail/bus"
-	"github.com/hookrail/hookrail/processors/internal/ledger"
-	"github.com/hookrail/hookrail/processors/internal/table"
+	"github.com/hookrail/hookrail/processors/internal/store/ledger"
+	"github.com/hookrail/hookrail/processors/internal/store/table"
 )
 
 var (

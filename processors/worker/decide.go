@@ -11,9 +11,9 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
-	"github.com/hookrail/hookrail/processors/internal/detect"
-	"github.com/hookrail/hookrail/processors/internal/expr"
-	"github.com/hookrail/hookrail/processors/internal/recorder"
+	"github.com/hookrail/hookrail/processors/internal/lang/detect"
+	"github.com/hookrail/hookrail/processors/internal/lang/expr"
+	"github.com/hookrail/hookrail/processors/internal/stream/recorder"
 )
 
 // strictPatience is long enough for a cluster to elect a leader, if it starts at once.

@@ -6,7 +6,7 @@ import (
 	"runtime"
 	"sync"
 
-	"github.com/hookrail/hookrail/processors/internal/waiting"
+	"github.com/hookrail/hookrail/processors/internal/pool/waiting"
 )
 
 // Bytes of events that a worker holds at once: waiting, running or in transfer.

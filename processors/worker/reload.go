@@ -1,8 +1,8 @@
 package worker
 
 import (
-	"github.com/hookrail/hookrail/processors/internal/loader"
-	"github.com/hookrail/hookrail/processors/internal/recorder"
+	"github.com/hookrail/hookrail/processors/internal/policy/loader"
+	"github.com/hookrail/hookrail/processors/internal/stream/recorder"
 )
 
 // version is one configuration in force. A call takes it once, and so sees only one.

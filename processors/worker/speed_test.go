@@ -9,9 +9,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hookrail/hookrail/bus"
-	"github.com/hookrail/hookrail/processors/internal/expr"
-	"github.com/hookrail/hookrail/processors/internal/loader"
-	"github.com/hookrail/hookrail/processors/internal/recorder"
+	"github.com/hookrail/hookrail/processors/internal/lang/expr"
+	"github.com/hookrail/hookrail/processors/internal/policy/loader"
+	"github.com/hookrail/hookrail/processors/internal/stream/recorder"
 )
 
 // BenchmarkDecision is all that a worker computes for one call of the speed comparison, with no NATS.

@@ -9,11 +9,11 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
-	"github.com/hookrail/hookrail/processors/internal/control"
-	"github.com/hookrail/hookrail/processors/internal/ledger"
-	"github.com/hookrail/hookrail/processors/internal/loader"
-	"github.com/hookrail/hookrail/processors/internal/table"
-	"github.com/hookrail/hookrail/processors/internal/vault"
+	"github.com/hookrail/hookrail/processors/internal/policy/loader"
+	"github.com/hookrail/hookrail/processors/internal/store/control"
+	"github.com/hookrail/hookrail/processors/internal/store/ledger"
+	"github.com/hookrail/hookrail/processors/internal/store/table"
+	"github.com/hookrail/hookrail/processors/internal/store/vault"
 )
 
 // openState sends nothing.

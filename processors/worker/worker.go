@@ -21,9 +21,9 @@ import (
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors/audit"
 	"github.com/hookrail/hookrail/processors/config"
-	"github.com/hookrail/hookrail/processors/internal/control"
-	"github.com/hookrail/hookrail/processors/internal/loader"
-	"github.com/hookrail/hookrail/processors/internal/recorder"
+	"github.com/hookrail/hookrail/processors/internal/policy/loader"
+	"github.com/hookrail/hookrail/processors/internal/store/control"
+	"github.com/hookrail/hookrail/processors/internal/stream/recorder"
 )
 
 // Options configure a Worker.

@@ -6,11 +6,12 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -22,10 +23,16 @@ import (
 )
 
 // Deploy returns the path of a file or folder under deploy/.
-func Deploy(path string) string {
-	_, here, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(here), "..", "..", "..", "deploy", path)
-}
+func Deploy(path string) string { return filepath.Join(Root(), "deploy", path) }
+
+// Root returns the top folder of the checkout.
+var Root = sync.OnceValue(func() string {
+	dir, err := exec.CommandContext(context.Background(), "go", "list", "-m", "-f", "{{.Dir}}", "github.com/hookrail/hookrail").Output()
+	if err != nil {
+		panic(err)
+	}
+	return strings.TrimSpace(string(dir))
+})
 
 // Secured is a cluster that runs a NATS configuration of deploy/.
 type Secured struct {

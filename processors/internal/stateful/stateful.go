@@ -6,9 +6,9 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
-	"github.com/hookrail/hookrail/processors/internal/identity"
-	"github.com/hookrail/hookrail/processors/internal/ledger"
-	"github.com/hookrail/hookrail/processors/internal/vault"
+	"github.com/hookrail/hookrail/processors/internal/store/identity"
+	"github.com/hookrail/hookrail/processors/internal/store/ledger"
+	"github.com/hookrail/hookrail/processors/internal/store/vault"
 )
 
 // Invalid denies an event that lacks what the hook needs.

@@ -7,9 +7,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/hookrail/hookrail/agentclient"
-	"github.com/hookrail/hookrail/cmd/hookrail/internal/access"
-	"github.com/hookrail/hookrail/cmd/hookrail/internal/console"
-	"github.com/hookrail/hookrail/cmd/hookrail/internal/gateway"
+	"github.com/hookrail/hookrail/cmd/hookrail/internal/web/access"
+	"github.com/hookrail/hookrail/cmd/hookrail/internal/web/console"
+	"github.com/hookrail/hookrail/cmd/hookrail/internal/web/gateway"
 )
 
 // gatewayFlags are shared by gateway and serve.

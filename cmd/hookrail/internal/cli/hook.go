@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/hookrail/hookrail/bus"
-	"github.com/hookrail/hookrail/cmd/hookrail/internal/hosts"
+	"github.com/hookrail/hookrail/cmd/hookrail/internal/adapters/hosts"
 )
 
 // hookFlags are those of hook, which install passes on.

@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/hookrail/hookrail/bus"
-	"github.com/hookrail/hookrail/cmd/hookrail/internal/hosts"
-	"github.com/hookrail/hookrail/cmd/hookrail/internal/install"
+	"github.com/hookrail/hookrail/cmd/hookrail/internal/adapters/hosts"
+	"github.com/hookrail/hookrail/cmd/hookrail/internal/adapters/install"
 )
 
 type installFlags struct {

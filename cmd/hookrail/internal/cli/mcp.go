@@ -12,7 +12,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/hookrail/hookrail/agentclient"
-	"github.com/hookrail/hookrail/cmd/hookrail/internal/mcpproxy"
+	"github.com/hookrail/hookrail/cmd/hookrail/internal/adapters/mcpproxy"
 )
 
 type mcpFlags struct {

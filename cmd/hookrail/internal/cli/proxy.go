@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hookrail/hookrail/cmd/hookrail/internal/access"
-	"github.com/hookrail/hookrail/cmd/hookrail/internal/proxy"
+	"github.com/hookrail/hookrail/cmd/hookrail/internal/adapters/proxy"
+	"github.com/hookrail/hookrail/cmd/hookrail/internal/web/access"
 )
 
 type proxyFlags struct {

@@ -11,7 +11,7 @@ import (
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
 	"github.com/hookrail/hookrail/processors/internal/stateful"
-	"github.com/hookrail/hookrail/processors/internal/table"
+	"github.com/hookrail/hookrail/processors/internal/store/table"
 	"github.com/hookrail/hookrail/processors/state"
 )
 

@@ -9,9 +9,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/hookrail/hookrail/bus"
-	"github.com/hookrail/hookrail/processors/internal/detect"
-	"github.com/hookrail/hookrail/processors/internal/identity"
-	"github.com/hookrail/hookrail/processors/internal/table"
+	"github.com/hookrail/hookrail/processors/internal/lang/detect"
+	"github.com/hookrail/hookrail/processors/internal/store/identity"
+	"github.com/hookrail/hookrail/processors/internal/store/table"
 	"github.com/hookrail/hookrail/processors/state"
 )
 

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hookrail/hookrail/bus"
-	"github.com/hookrail/hookrail/processors/internal/streamtest"
-	"github.com/hookrail/hookrail/processors/internal/table"
+	"github.com/hookrail/hookrail/processors/internal/store/table"
+	"github.com/hookrail/hookrail/processors/internal/stream/streamtest"
 	"github.com/hookrail/hookrail/processors/state"
 )
 

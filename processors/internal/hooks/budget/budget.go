@@ -11,10 +11,10 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
-	"github.com/hookrail/hookrail/processors/internal/expr"
-	"github.com/hookrail/hookrail/processors/internal/ledger"
+	"github.com/hookrail/hookrail/processors/internal/lang/expr"
+	"github.com/hookrail/hookrail/processors/internal/lang/tokens"
 	"github.com/hookrail/hookrail/processors/internal/stateful"
-	"github.com/hookrail/hookrail/processors/internal/tokens"
+	"github.com/hookrail/hookrail/processors/internal/store/ledger"
 )
 
 // Config is the hook's settings.

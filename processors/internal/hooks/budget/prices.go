@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hookrail/hookrail/processors/internal/ledger"
-	"github.com/hookrail/hookrail/processors/internal/match"
+	"github.com/hookrail/hookrail/processors/internal/lang/match"
+	"github.com/hookrail/hookrail/processors/internal/store/ledger"
 )
 
 // Price is in dollars per million tokens.

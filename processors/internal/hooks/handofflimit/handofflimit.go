@@ -12,9 +12,9 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
-	"github.com/hookrail/hookrail/processors/internal/ledger"
-	"github.com/hookrail/hookrail/processors/internal/match"
+	"github.com/hookrail/hookrail/processors/internal/lang/match"
 	"github.com/hookrail/hookrail/processors/internal/stateful"
+	"github.com/hookrail/hookrail/processors/internal/store/ledger"
 )
 
 // Config is the hook's settings.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
-	"github.com/hookrail/hookrail/processors/internal/detect"
+	"github.com/hookrail/hookrail/processors/internal/lang/detect"
 )
 
 // Config is the hook's settings. Content is always scrubbed of secrets and personal data.

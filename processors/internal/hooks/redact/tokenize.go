@@ -8,9 +8,9 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
-	"github.com/hookrail/hookrail/processors/internal/detect"
+	"github.com/hookrail/hookrail/processors/internal/lang/detect"
 	"github.com/hookrail/hookrail/processors/internal/stateful"
-	"github.com/hookrail/hookrail/processors/internal/vault"
+	"github.com/hookrail/hookrail/processors/internal/store/vault"
 )
 
 const defaultKeepFor = 24 * time.Hour

@@ -10,7 +10,7 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
-	"github.com/hookrail/hookrail/processors/internal/rawjson"
+	"github.com/hookrail/hookrail/processors/internal/lang/rawjson"
 )
 
 // outcomeOf reads an answer. Its errors quote neither the answer nor the event.

@@ -19,7 +19,7 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
-	"github.com/hookrail/hookrail/processors/internal/rawjson"
+	"github.com/hookrail/hookrail/processors/internal/lang/rawjson"
 )
 
 // Config is the hook's settings: Subject or URL.

@@ -17,7 +17,7 @@ import (
 	"github.com/hookrail/hookrail/processors/config"
 	"github.com/hookrail/hookrail/processors/hooktest"
 	"github.com/hookrail/hookrail/processors/internal/hooks/remote"
-	"github.com/hookrail/hookrail/processors/internal/rawjson"
+	"github.com/hookrail/hookrail/processors/internal/lang/rawjson"
 )
 
 const toolCall = `{"tool":{"name":"t","args":{"id":1187654321098765433,"n":12.0,"s":"tulip42"},"paths":["/a"],"own":1}}`

@@ -9,9 +9,9 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
-	"github.com/hookrail/hookrail/processors/internal/detect"
+	"github.com/hookrail/hookrail/processors/internal/lang/detect"
 	"github.com/hookrail/hookrail/processors/internal/stateful"
-	"github.com/hookrail/hookrail/processors/internal/vault"
+	"github.com/hookrail/hookrail/processors/internal/store/vault"
 )
 
 // Config is the hook's settings.

@@ -12,9 +12,9 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
-	"github.com/hookrail/hookrail/processors/internal/expr"
-	"github.com/hookrail/hookrail/processors/internal/rawjson"
-	"github.com/hookrail/hookrail/processors/internal/suggest"
+	"github.com/hookrail/hookrail/processors/internal/lang/expr"
+	"github.com/hookrail/hookrail/processors/internal/lang/rawjson"
+	"github.com/hookrail/hookrail/processors/internal/lang/suggest"
 )
 
 type changes = processors.Changes

@@ -11,8 +11,8 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
-	"github.com/hookrail/hookrail/processors/internal/expr"
-	"github.com/hookrail/hookrail/processors/internal/rawjson"
+	"github.com/hookrail/hookrail/processors/internal/lang/expr"
+	"github.com/hookrail/hookrail/processors/internal/lang/rawjson"
 )
 
 // Config maps each path, such as tool.args.dry_run, to a CEL expression.

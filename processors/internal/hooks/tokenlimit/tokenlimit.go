@@ -12,7 +12,7 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
-	"github.com/hookrail/hookrail/processors/internal/tokens"
+	"github.com/hookrail/hookrail/processors/internal/lang/tokens"
 )
 
 // Config is the hook's settings.

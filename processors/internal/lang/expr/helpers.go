@@ -1,0 +1,144 @@
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"sync"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+
+	"github.com/hookrail/hookrail/processors/internal/lang/detect"
+	"github.com/hookrail/hookrail/processors/internal/lang/match"
+	"github.com/hookrail/hookrail/processors/internal/lang/shell"
+)
+
+var helperNames = []string{
+	"runs", "opaque", "commands", "touches", "glob", "pathMatches", "within", "hostMatches", "hasSecret", "hasPII", "toJson",
+}
+
+func helpers() []cel.EnvOption {
+	return []cel.EnvOption{
+		predicate("runs", runs),
+		predicate("touches", func(text, glob string) (bool, error) { return touches(text, glob) }),
+		cel.Function("touches", cel.Overload("touches_except",
+			[]*cel.Type{cel.StringType, cel.StringType, cel.ListType(cel.StringType)}, cel.BoolType, cel.FunctionBinding(touchesExcept))),
+		ofScript("opaque", cel.BoolType, func(script *shell.Script) ref.Val { return types.Bool(script.Opaque()) }),
+		ofScript("commands", cel.ListType(cel.ListType(cel.StringType)), func(script *shell.Script) ref.Val {
+			if err := script.Err(); err != nil {
+				return failed(err)
+			}
+			return types.DefaultTypeAdapter.NativeToValue(script.Commands())
+		}),
+		predicate("glob", func(name, glob string) (bool, error) { return match.Glob(glob, name), nil }),
+		predicate("pathMatches", func(path, glob string) (bool, error) { return match.Path(glob, path), nil }),
+		predicate("within", func(path, folder string) (bool, error) { return match.Within(path, folder), nil }),
+		predicate("hostMatches", match.Host),
+		finder("hasSecret", "secrets"),
+		finder("hasPII", "pii"),
+		ofJSON("toJson", cel.StringType, func(text []byte) ref.Val { return types.String(text) }),
+	}
+}
+
+func runs(text, patternText string) (bool, error) {
+	pattern, err := shell.ParsePattern(patternText)
+	if err != nil {
+		// The pattern may have come from the event, so its error is not passed on.
+		return false, errBadPattern
+	}
+	script, err := shell.Parse(text)
+	if err != nil {
+		return false, err
+	}
+	return script.Runs(pattern)
+}
+
+func touches(text, glob string, except ...string) (bool, error) {
+	script, err := shell.Parse(text)
+	if err != nil {
+		return false, err
+	}
+	if script.Touches(glob, except...) {
+		return true, nil
+	}
+	return false, script.Err()
+}
+
+func touchesExcept(args ...ref.Val) ref.Val {
+	text, _ := args[0].(types.String)
+	glob, _ := args[1].(types.String)
+	native, err := args[2].ConvertToNative(reflect.TypeFor[[]string]())
+	except, _ := native.([]string)
+	if err != nil {
+		return types.NoSuchOverloadErr()
+	}
+	found, err := touches(string(text), string(glob), except...)
+	if err != nil {
+		return failed(err)
+	}
+	return types.Bool(found)
+}
+
+var errBadPattern = errors.New("runs() was given a pattern that is not a command")
+
+func predicate(name string, holds func(a, b string) (bool, error)) cel.EnvOption {
+	return cel.Function(name, cel.Overload(name+"_string_string", []*cel.Type{cel.StringType, cel.StringType}, cel.BoolType,
+		cel.BinaryBinding(func(a, b ref.Val) ref.Val {
+			first, _ := a.(types.String)
+			second, _ := b.(types.String)
+			result, err := holds(string(first), string(second))
+			if err != nil {
+				return failed(err)
+			}
+			return types.Bool(result)
+		})))
+}
+
+func ofScript(name string, result *cel.Type, read func(*shell.Script) ref.Val) cel.EnvOption {
+	return cel.Function(name, cel.Overload(name, []*cel.Type{cel.StringType}, result,
+		cel.UnaryBinding(func(value ref.Val) ref.Val {
+			text, _ := value.(types.String)
+			script, err := shell.Parse(string(text))
+			if err != nil {
+				return failed(err)
+			}
+			return read(script)
+		})))
+}
+
+func ofJSON(name string, result *cel.Type, read func([]byte) ref.Val) cel.EnvOption {
+	return cel.Function(name, cel.Overload(name, []*cel.Type{cel.DynType}, result,
+		cel.UnaryBinding(func(value ref.Val) ref.Val {
+			text, err := appendJSON(nil, value)
+			if err != nil {
+				return failed(err)
+			}
+			return read(text)
+		})))
+}
+
+func finder(name, group string) cel.EnvOption {
+	detector := sync.OnceValues(func() (*detect.Detector, error) { return detect.New(detect.Options{Detect: []string{group}}) })
+	return ofJSON(name, cel.BoolType, func(text []byte) ref.Val {
+		d, err := detector()
+		if err != nil {
+			return failed(err)
+		}
+		return types.Bool(len(d.FindJSON(text)) > 0)
+	})
+}
+
+// checkLiterals refuses at load a pattern that would fail at every call.
+func checkLiterals(root ast.NavigableExpr) error {
+	for _, call := range ast.MatchDescendants(root, ast.FunctionMatcher("runs")) {
+		if text, isLiteral := call.AsCall().Args()[1].AsLiteral().(types.String); isLiteral {
+			if _, err := shell.ParsePattern(string(text)); err != nil {
+				return fmt.Errorf("runs(): %w", err)
+			}
+		}
+	}
+	return nil
+}

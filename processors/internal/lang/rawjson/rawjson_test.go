@@ -1,0 +1,35 @@
+package rawjson_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/processors/internal/lang/rawjson"
+)
+
+func TestGet(t *testing.T) {
+	value := bus.JSON(` { "\u0061" : [ 1.50 , {"b": null} ] } `)
+	assert.Equal(t, "1.50", string(rawjson.Get(value, "a", "0")))
+	assert.Equal(t, "null", string(rawjson.Get(value, "a", "1", "b")))
+	assert.Nil(t, rawjson.Get(value, "a", "2"))
+	assert.Nil(t, rawjson.Get(value, "a", "0", "b"))
+}
+
+func TestEqual(t *testing.T) {
+	for pair, want := range map[[2]string]bool{
+		{`{"a":[1e2,"é"],"b":null}`, `{ "b": null, "a": [100.0, "\u00e9"] }`}: true,
+		{`9007199254740993`, `9007199254740992`}:                              false,
+		{`1e999999999`, `2e999999999`}:                                        false,
+		{`[1,2]`, `[2,1]`}:                                                    false,
+		{`{"a":null}`, `{}`}:                                                  false,
+		{`[]`, `{}`}:                                                          false,
+		{`true`, `false`}:                                                     false,
+		{`null`, ``}:                                                          false,
+		{`"1"`, `1`}:                                                          false,
+	} {
+		assert.Equal(t, want, rawjson.Equal(bus.JSON(pair[0]), bus.JSON(pair[1])), pair)
+		assert.Equal(t, want, rawjson.Equal(bus.JSON(pair[1]), bus.JSON(pair[0])), pair)
+	}
+}

@@ -1,0 +1,108 @@
+package loader
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/processors"
+	"github.com/hookrail/hookrail/processors/internal/consume/observers"
+	"github.com/hookrail/hookrail/processors/internal/lang/expr"
+	"github.com/hookrail/hookrail/processors/internal/lang/strictyaml"
+)
+
+// Each observer is a JetStream consumer that reads the whole stream.
+const maxObservers = 256
+
+// observerEntry is what every observer takes.
+type observerEntry struct {
+	Name string `yaml:"name" doc:"Unique and stable: the observer's place in the stream is kept under it."`
+	Type string `yaml:"type" enum:"webhook,file" doc:"Where the records go."`
+	selectors
+	From     string     `yaml:"from" enum:"now,start" doc:"Where a new observer starts in the stream. Default: now."`
+	OnReject string     `yaml:"on_reject" enum:"retry,skip" doc:"What happens to a record that a webhook answers with 400, 413 or 422. Default: retry."`
+	With     *yaml.Node `yaml:"with" doc:"The settings of this type of observer."`
+}
+
+// loadConsumers reads the sections that are for the stream's consumers. It opens no file or connection.
+func (l *loading) loadConsumers(f *file) error {
+	if err := f.Metrics.Check(); err != nil {
+		return l.doc.Errorf(strictyaml.Lookup(l.doc.Root, "metrics"), "metrics: %w", err)
+	}
+	for _, label := range f.Metrics.Labels {
+		if name, isField := strings.CutPrefix(label, "fields."); isField && f.Audit.Fields[name] == "" {
+			l.warn(strictyaml.Lookup(l.doc.Root, "metrics"), "the label %s stays empty unless the workers' audit.fields has %s", label, name)
+		}
+	}
+	l.config.Metrics = f.Metrics
+	if len(f.Observers) > maxObservers {
+		return l.doc.Errorf(f.Observers[maxObservers], "there can be at most %d observers", maxObservers)
+	}
+	for _, node := range f.Observers {
+		observer, err := l.buildObserver(node)
+		if err != nil {
+			return err
+		}
+		l.config.Observers = append(l.config.Observers, observer)
+		if err := observers.Check(l.config.Observers); err != nil {
+			return l.doc.Errorf(node, "%w", err)
+		}
+	}
+	return nil
+}
+
+func (l *loading) buildObserver(node *yaml.Node) (observers.Observer, error) {
+	var entry observerEntry
+	if node.Kind == yaml.MappingNode {
+		if err := l.doc.Decode(node, &entry); err != nil {
+			return observers.Observer{}, err
+		}
+	}
+	if entry.Name == "" || entry.Type == "" {
+		return observers.Observer{}, l.doc.Errorf(node, "an observer is a mapping with a name and a type, webhook or file")
+	}
+	fail := func(key string, err error) (observers.Observer, error) {
+		return observers.Observer{}, l.errorIn("observer "+entry.Name, node, key, err)
+	}
+	observer := observers.Observer{
+		Name: entry.Name, FromStart: entry.From == "start", SkipRejected: entry.OnReject == "skip",
+		Version: fmt.Sprintf("%x", sha256.Sum256(strictyaml.JSON(node))),
+	}
+	var err error
+	if entry.Type == "webhook" {
+		observer.Sink, err = buildSink(l.doc, entry.With, observers.NewWebhook)
+	} else {
+		observer.Sink, err = buildSink(l.doc, entry.With, observers.NewFile)
+	}
+	if err != nil {
+		return fail("with", err)
+	}
+	if observer.Selector, err = entry.selector(nil, bus.Points()); err != nil {
+		return fail("points", err)
+	}
+	if entry.Points == nil {
+		// The record of an event with a bad subject has none of the five points.
+		observer.Selector.Points = nil
+	}
+	if entry.When != nil {
+		when, err := entry.condition(expr.CompileRecordCondition)
+		if err != nil {
+			return fail("when", err)
+		}
+		observer.When = when.HoldsFor
+	}
+	info := processors.HookInfo{Name: entry.Name, Type: entry.Type, Selector: observer.Selector, Conditional: entry.When != nil}
+	l.config.ObserverInfo = append(l.config.ObserverInfo, info)
+	return observer, nil
+}
+
+func buildSink[C any](doc *strictyaml.Document, with *yaml.Node, build func(C) (observers.Sink, error)) (observers.Sink, error) {
+	var settings C
+	if err := doc.Decode(with, &settings); err != nil {
+		return nil, err
+	}
+	return build(settings)
+}

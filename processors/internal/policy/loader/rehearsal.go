@@ -1,0 +1,254 @@
+package loader
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/processors"
+	"github.com/hookrail/hookrail/processors/internal/hooks/answer"
+	"github.com/hookrail/hookrail/processors/internal/hooks/deny"
+	"github.com/hookrail/hookrail/processors/internal/hooks/handofflimit"
+	"github.com/hookrail/hookrail/processors/internal/hooks/log"
+	"github.com/hookrail/hookrail/processors/internal/hooks/redact"
+	"github.com/hookrail/hookrail/processors/internal/hooks/set"
+	"github.com/hookrail/hookrail/processors/internal/hooks/tokenlimit"
+	"github.com/hookrail/hookrail/processors/internal/lang/expr"
+)
+
+// Rehearsal runs a chain on events that are known only in part, as those rebuilt
+// from records are. It has no effects: it runs no remote, stateful or custom hook.
+type Rehearsal struct{ chain *processors.Chain }
+
+// Unknown is a part of an event whose value is not known.
+type Unknown struct {
+	// Path is a member, such as {"tool", "args"}, and any keys within it.
+	Path []string
+	// Cause is the caller's own word for why.
+	Cause string
+}
+
+// Doubt is why a rehearsal has no verdict.
+type Doubt struct {
+	// Hook is the first that could not be evaluated.
+	Hook string
+	// Needs is what the hook would have read, or nil if it is a hook that a rehearsal does not run.
+	Needs *Unknown
+}
+
+// Rehearse returns the rehearsal of a configuration that was loaded with no State.
+func (c *Config) Rehearse() (*Rehearsal, error) {
+	var steps []processors.Step
+	for _, built := range c.built {
+		if built.step.Shadow {
+			continue
+		}
+		u, err := newUnderstudy(built)
+		if err != nil {
+			return nil, err
+		}
+		if u.silent && built.step.ContinueOnError {
+			continue
+		}
+		step := built.step
+		// How long a hook takes here says nothing of how long it would have taken.
+		step.Hook, step.When, step.Inline, step.Timeout = u, u.applies, true, time.Hour
+		steps = append(steps, step)
+	}
+	chain, err := processors.NewChain(steps...)
+	return &Rehearsal{chain}, err
+}
+
+// Run decides an event. If it returns a doubt, the decision means nothing.
+func (r *Rehearsal) Run(ctx context.Context, event *bus.Event, unknown []Unknown) (bus.Decision, *Doubt) {
+	k := &knowledge{unknown: unknown}
+	result := r.chain.Run(expr.WithCache(context.WithValue(ctx, knowledgeKey{}, k)), event)
+	return result.Decision, k.doubt
+}
+
+// knowledge is what is not known of one event at this place in the chain.
+type knowledge struct {
+	unknown []Unknown
+	// written is what hooks have set, which is known even within something that is not.
+	written [][]string
+	doubt   *Doubt
+}
+
+type knowledgeKey struct{}
+
+func knowledgeOf(ctx context.Context) *knowledge {
+	k, _ := ctx.Value(knowledgeKey{}).(*knowledge)
+	return k
+}
+
+// neededBy returns an unknown part on which an expression's value rests, if there is one.
+func (k *knowledge) neededBy(ctx context.Context, event *bus.Event, e *expr.Partial) *Unknown {
+	var candidates []*Unknown
+	var paths [][]string
+	for i := range k.unknown {
+		if u := &k.unknown[i]; e.MayRead(u.Path, k.written) {
+			candidates, paths = append(candidates, u), append(paths, u.Path)
+		}
+	}
+	if len(paths) == 0 || !e.Needs(ctx, event, paths) {
+		return nil
+	}
+	for _, u := range candidates[1:] {
+		if u.Cause != candidates[0].Cause && e.Needs(ctx, event, [][]string{u.Path}) {
+			return u
+		}
+	}
+	return candidates[0]
+}
+
+// learn notes that a hook has given a path a value of its own.
+func (k *knowledge) learn(path ...string) {
+	k.unknown = slices.DeleteFunc(slices.Clone(k.unknown), func(u Unknown) bool { return expr.Within(u.Path, path) })
+	k.written = append(k.written, path)
+}
+
+// understudy stands in for a hook, and ends the chain where the hook's outcome cannot be told.
+type understudy struct {
+	*builtHook
+	condition *expr.Partial
+	// runs is true of a hook that has no effects, and silent of one that never has a say.
+	runs, silent bool
+	// judges lists the members on which the hook's verdict rests.
+	judges [][]string
+	writes []write
+}
+
+// write is one path of a set hook.
+type write struct {
+	// path stops before any bracket. whole is true if there is none.
+	path  []string
+	whole bool
+	value *expr.Partial
+}
+
+func writesOf(settings set.Config) (writes []write, _ error) {
+	for _, target := range slices.Sorted(maps.Keys(settings)) {
+		program, err := expr.Compile(settings[target])
+		if err != nil {
+			return nil, err
+		}
+		value, err := program.Partial()
+		if err != nil {
+			return nil, err
+		}
+		dotted, _, hasBracket := strings.Cut(target, "[")
+		writes = append(writes, write{strings.Split(dotted, "."), !hasBracket, value})
+	}
+	return writes, nil
+}
+
+// mayFailOn reports whether the write passes through an unknown value, which might not be an object. extra always is one.
+func (w *write) mayFailOn(u Unknown) bool {
+	overwrites := w.whole && expr.Within(u.Path, w.path)
+	inExtra := w.whole && len(w.path) == 2 && w.path[0] == "extra"
+	return expr.Overlap(u.Path, w.path) && !overwrites && !inExtra
+}
+
+func newUnderstudy(built *builtHook) (u *understudy, err error) {
+	u = &understudy{builtHook: built}
+	switch settings := built.settings.(type) {
+	case deny.Config, answer.Config:
+		u.runs = true
+	case set.Config:
+		u.runs = true
+		if u.writes, err = writesOf(settings); err != nil {
+			return nil, err
+		}
+	case handofflimit.Config:
+		u.runs = settings.MaxPerRun == nil && settings.MaxRepeats == nil
+	case log.Config:
+		u.silent = true
+	case tokenlimit.Config:
+		u.runs, u.judges = true, paths("model.prompt")
+	case redact.Config:
+		// A mask has no verdict, and leaves what is unknown as unknown as it was.
+		u.runs = slices.Contains([]string{"", "mask", "deny"}, settings.Action)
+		if settings.Action == "deny" {
+			u.judges = paths("model.prompt tool.args handoff.reason handoff.context result.output result.error")
+		}
+	}
+	if built.when != nil {
+		u.condition, err = built.when.Partial()
+	}
+	return u, err
+}
+
+func paths(members string) (split [][]string) {
+	for member := range strings.FieldsSeq(members) {
+		split = append(split, strings.Split(member, "."))
+	}
+	return split
+}
+
+func (u *understudy) Points() []bus.Point { return u.step.Hook.Points() }
+
+func (u *understudy) applies(ctx context.Context, event *bus.Event) (bool, error) {
+	if u.when == nil {
+		return true, nil
+	}
+	k := knowledgeOf(ctx)
+	if needed := k.neededBy(ctx, event, u.condition); needed != nil {
+		k.doubt = &Doubt{u.info.Name, needed}
+		return true, nil
+	}
+	return u.when.Holds(ctx, event)
+}
+
+func (u *understudy) Run(ctx context.Context, event *bus.Event) (processors.Outcome, error) {
+	k := knowledgeOf(ctx)
+	if k.doubt == nil && u.silent {
+		return processors.Outcome{}, nil
+	}
+	if k.doubt == nil {
+		k.doubt = u.doubt(ctx, k, event)
+	}
+	if k.doubt != nil {
+		return processors.Deny(""), nil
+	}
+	outcome, err := u.step.Hook.Run(ctx, event)
+	if err != nil {
+		return outcome, err
+	}
+	if outcome.Verdict == bus.Handled && event.Point.IsAfter() {
+		k.learn("result", "output")
+		k.learn("result", "error")
+	}
+	for _, w := range u.writes {
+		if w.whole {
+			k.learn(w.path...)
+		}
+	}
+	return outcome, nil
+}
+
+func (u *understudy) doubt(ctx context.Context, k *knowledge, event *bus.Event) *Doubt {
+	if !u.runs {
+		return &Doubt{Hook: u.info.Name}
+	}
+	for _, w := range u.writes {
+		if needed := k.neededBy(ctx, event, w.value); needed != nil {
+			return &Doubt{u.info.Name, needed}
+		}
+		if i := slices.IndexFunc(k.unknown, w.mayFailOn); i >= 0 {
+			return &Doubt{u.info.Name, &k.unknown[i]}
+		}
+	}
+	for _, member := range u.judges {
+		// After a call, hooks judge its result and not its input.
+		if (member[0] == "result") != event.Point.IsAfter() {
+			continue
+		}
+		if i := slices.IndexFunc(k.unknown, func(u Unknown) bool { return expr.Overlap(u.Path, member) }); i >= 0 {
+			return &Doubt{u.info.Name, &k.unknown[i]}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,251 @@
+// Package control follows the control stream for a worker: the stops in force, and the budgets that the fleet has declared.
+package control
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/processors/internal/store/ledger"
+	"github.com/hookrail/hookrail/processors/internal/store/table"
+	"github.com/hookrail/hookrail/processors/state"
+)
+
+const (
+	// Announcements are core NATS and can be lost, so the stream is also looked at now and then.
+	lookEvery  = 5 * time.Second
+	retryEvery = 200 * time.Millisecond
+)
+
+// view is the control stream up to one sequence. It is never written to once it is shared.
+type view struct {
+	created  time.Time
+	seq      uint64
+	stops    map[state.Scope]state.Stop
+	declared map[string]ledger.Declaration
+}
+
+type stopRow struct {
+	state.Stop
+	Lifted bool `json:"lifted"`
+}
+
+// Watcher answers from memory, so that no call pays a round trip for it.
+type Watcher struct {
+	js      jetstream.JetStream
+	control table.Table
+	view    atomic.Pointer[view]
+	own     atomic.Pointer[ownBudgets]
+
+	life      context.Context
+	end       context.CancelFunc
+	following sync.WaitGroup
+}
+
+// New returns a watcher that knows nothing until Start.
+func New(js jetstream.JetStream) *Watcher {
+	w := &Watcher{js: js, control: table.New(js, table.ControlStream)}
+	w.life, w.end = context.WithCancel(context.Background())
+	return w
+}
+
+// Close ends what Start began.
+func (w *Watcher) Close() {
+	w.end()
+	w.following.Wait()
+}
+
+// Stopped returns the stop that covers a before event.
+func (w *Watcher) Stopped(event *bus.Event) (state.Stop, bool) {
+	view := w.view.Load()
+	if view == nil || len(view.stops) == 0 || event.Point.IsAfter() {
+		return state.Stop{}, false
+	}
+	tenant, agent, run := event.Tenant, event.Agent, event.Run.ID
+	for _, scope := range [...]state.Scope{
+		{Tenant: tenant}, {Tenant: tenant, Agent: agent}, {Tenant: tenant, Run: run}, {Tenant: tenant, Agent: agent, Run: run},
+	} {
+		if stop, found := view.stops[scope]; found {
+			return stop, true
+		}
+	}
+	return state.Stop{}, false
+}
+
+// ownBudgets are those of this worker's configuration.
+type ownBudgets struct {
+	budgets []*ledger.Budget
+	// declared is when the stream last had them, in Unix seconds.
+	declared atomic.Int64
+}
+
+// MaySettle reports whether a budget anywhere in the fleet may have reserved for an after event's call.
+func (w *Watcher) MaySettle(event *bus.Event) bool {
+	v, own := w.view.Load(), w.own.Load()
+	if v == nil || (own != nil && len(own.budgets) > 0 && own.declared.Load() == 0) {
+		return true
+	}
+	for _, d := range v.declared {
+		if d.Covers(event, time.Now().Unix()) {
+			return true
+		}
+	}
+	return false
+}
+
+// Declare tells the fleet which budgets this worker's configuration has. Call it
+// before they reserve anything. After an error, the watcher goes on trying.
+func (w *Watcher) Declare(ctx context.Context, budgets []*ledger.Budget) error {
+	ctx, cancel := context.WithTimeout(ctx, table.HookPatience)
+	defer cancel()
+	own := &ownBudgets{budgets: budgets}
+	w.own.Store(own)
+	return w.declareOwn(ctx, own)
+}
+
+func (w *Watcher) declareOwn(ctx context.Context, own *ownBudgets) error {
+	if len(own.budgets) == 0 {
+		return nil
+	}
+	for _, b := range own.budgets {
+		if err := b.Declare(ctx, w.control, time.Now()); err != nil {
+			return err
+		}
+	}
+	if err := w.catchUp(ctx, false); err != nil {
+		return err
+	}
+	own.declared.Store(time.Now().Unix())
+	return nil
+}
+
+// Start creates the streams that are missing, reads the stops, and follows them until
+// Close. While JetStream is away, the stops last read stay in force. ctx bounds the start alone.
+func (w *Watcher) Start(ctx context.Context, logger *slog.Logger) error {
+	changed := make(chan struct{}, 1)
+	subscription, err := w.js.Conn().Subscribe(table.ChangedPrefix+">", func(*nats.Msg) {
+		select {
+		case changed <- struct{}{}:
+		default:
+		}
+	})
+	if err != nil {
+		return err
+	}
+	reconnected := w.js.Conn().StatusChanged(nats.CONNECTED)
+	leave := func() {
+		_ = subscription.Unsubscribe()
+		w.js.Conn().RemoveStatusListener(reconnected)
+	}
+	err = table.PersistFor(ctx, 3*table.OperatorPatience, func(ctx context.Context) error {
+		if err := table.EnsureStreams(ctx, w.js); err != nil {
+			return err
+		}
+		return w.catchUp(ctx, true)
+	})
+	if err != nil {
+		leave()
+		return err
+	}
+	w.following.Go(func() {
+		defer leave()
+		w.follow(changed, reconnected, logger)
+	})
+	return nil
+}
+
+func (w *Watcher) follow(changed <-chan struct{}, reconnected <-chan nats.Status, logger *slog.Logger) {
+	var failing, newServer bool
+	for wait := lookEvery; ; {
+		select {
+		case <-w.life.Done():
+			return
+		case <-changed:
+		case <-time.After(wait):
+		case _, open := <-reconnected:
+			if newServer = true; !open {
+				reconnected = nil
+			}
+		}
+		err := w.refresh(failing, newServer)
+		if err != nil && !failing && w.life.Err() == nil {
+			logger.Warn("cannot read the stops; those last read stay in force", "error", err)
+		}
+		if failing, wait = err != nil, retryEvery; !failing {
+			newServer, wait = false, lookEvery
+		}
+	}
+}
+
+func (w *Watcher) refresh(failing, newServer bool) error {
+	ctx, cancel := context.WithTimeout(w.life, table.OperatorPatience)
+	defer cancel()
+	err := w.catchUp(ctx, failing || newServer)
+	if err != nil && newServer && !table.IsPassing(err) {
+		// The server may have come back with an empty store.
+		if err = table.EnsureStreams(ctx, w.js); err == nil {
+			err = w.catchUp(ctx, true)
+		}
+	}
+	own := w.own.Load()
+	if err == nil && own != nil && (newServer || time.Since(time.Unix(own.declared.Load(), 0)) > ledger.DeclareEvery) {
+		return w.declareOwn(ctx, own)
+	}
+	return err
+}
+
+// catchUp reads what the control stream has gained, or all of it.
+func (w *Watcher) catchUp(ctx context.Context, afresh bool) error {
+	for {
+		old := w.view.Load()
+		info, err := w.control.Info(ctx)
+		if err != nil {
+			return err
+		}
+		v := &view{created: info.Created, stops: map[state.Scope]state.Stop{}, declared: map[string]ledger.Declaration{}}
+		if old != nil && !afresh && old.created.Equal(info.Created) {
+			v.seq, v.stops, v.declared = old.seq, maps.Clone(old.stops), maps.Clone(old.declared)
+		}
+		// Only the leader's "no more" is believed: the info may be a replica's.
+		for {
+			r, err := w.control.Next(ctx, v.seq+1, table.ControlPrefix+">")
+			if err != nil {
+				return err
+			}
+			if r.Seq == 0 {
+				break
+			}
+			if err := v.apply(r); err != nil {
+				return err
+			}
+		}
+		if w.view.CompareAndSwap(old, v) {
+			return nil
+		}
+	}
+}
+
+func (v *view) apply(r table.Row) error {
+	v.seq = r.Seq
+	switch {
+	case strings.HasPrefix(r.Subject, table.StopPrefix):
+		stop, err := table.Decode[stopRow](r.Data)
+		if v.stops[stop.Scope] = stop.Stop; stop.Lifted {
+			delete(v.stops, stop.Scope)
+		}
+		return err
+	case strings.HasPrefix(r.Subject, table.DeclaredPrefix):
+		d, err := table.Decode[ledger.Declaration](r.Data)
+		v.declared[d.Hook] = d
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,123 @@
+package ledger
+
+import (
+	"hash/crc32"
+	"slices"
+	"time"
+
+	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/processors/internal/store/identity"
+	"github.com/hookrail/hookrail/processors/internal/store/table"
+)
+
+// call is the row of one id, be it a call's or an event's. Clients mostly give a before
+// event its call's id, and then one write serves for both. It has all that a settlement
+// needs, so that no reload can change where or at what price a call is settled.
+type call struct {
+	// Events binds the identities that have this id to their content. See [eventName].
+	Events  []string  `json:"events,omitempty"`
+	Holds   []hold    `json:"holds,omitempty"`
+	Settled []settled `json:"settled,omitempty"`
+}
+
+// settled says that an after event has closed a before event's hold in an account.
+type settled struct {
+	After   string `json:"after"`
+	Before  string `json:"before"`
+	Account string `json:"account"`
+	// At is when, and Expires the hold's, in Unix milliseconds.
+	At      int64 `json:"at"`
+	Expires int64 `json:"expires,omitzero"`
+}
+
+// hold is one event's reservation in one account.
+type hold struct {
+	terms
+	Attempts identity.Attempts `json:"attempts"`
+}
+
+type terms struct {
+	Account string `json:"account"`
+	Event   string `json:"event"`
+	// SettledAt is the point whose event settles it, if any does.
+	SettledAt bus.Point `json:"settled_at,omitzero"`
+	// Run tells apart calls that share an id.
+	Run    uint32 `json:"run,omitzero"`
+	Amount int64  `json:"amount"`
+	Price  Price  `json:"price,omitzero"`
+	// Closes and Due are the account's window and slot.
+	Closes int64 `json:"closes,omitzero"`
+	Due    int64 `json:"due,omitzero"`
+	// Expires is the latest attempt's expiry time, in Unix milliseconds.
+	Expires int64 `json:"expires,omitzero"`
+	// Kept is until when, in Unix seconds, it can be settled.
+	Kept int64 `json:"kept"`
+}
+
+func (c *call) life(now time.Time) time.Duration {
+	life := closedCallLife
+	for _, h := range c.Holds {
+		life = max(life, time.Unix(h.Kept, 0).Sub(now))
+	}
+	return life
+}
+
+// without returns the call less an event's hold in an account, and that hold.
+func (c call) without(event, account string) (rest call, h hold, found bool) {
+	at := slices.IndexFunc(c.Holds, func(h hold) bool { return h.Event == event && h.Account == account })
+	if at < 0 {
+		return c, hold{}, false
+	}
+	return call{c.Events, slices.Concat(c.Holds[:at], c.Holds[at+1:]), c.Settled}, c.Holds[at], true
+}
+
+func (c *call) equal(other *call) bool {
+	if c == nil || other == nil {
+		return c == other
+	}
+	return slices.Equal(c.Events, other.Events) && slices.Equal(c.Settled, other.Settled) &&
+		slices.EqualFunc(c.Holds, other.Holds, func(a, b hold) bool { return a.terms == b.terms && slices.Equal(a.Attempts, b.Attempts) })
+}
+
+// close replaces the reservation with what the call cost, in the window that admitted it.
+func (h *hold) close(t *tx, cost int64) {
+	a := &t.account
+	if a.advance(t.now); a.Hook != "" && a.Closes == h.Closes {
+		a.remove(h)
+		a.Used = plus(a.Used, cost)
+		t.save()
+	}
+}
+
+func callSubject(e *bus.Event, id string) string {
+	return table.LedgerPrefix + "call." + identity.Digest(e.Tenant, e.Agent, id)
+}
+
+// identityLength is how much of an event's name stands for its identity.
+const identityLength = 16
+
+// eventName is the event's identity followed by its content.
+func eventName(e *bus.Event) string {
+	return identity.Of(e)[:identityLength] + identity.Content(e.AsSent())[:identityLength]
+}
+
+// settlingPoint returns where the after event of a before event's call will come, or "" if none will.
+func settlingPoint(e *bus.Event) bus.Point {
+	switch {
+	case e.CallID != "" && e.Point.IsModel():
+		return bus.AfterModel
+	case e.CallID != "" && e.Point.IsTool():
+		return bus.AfterTool
+	}
+	return ""
+}
+
+// runOf only breaks ties among one agent's calls, so a checksum will do.
+func runOf(e *bus.Event) uint32 {
+	return crc32.ChecksumIEEE(identity.Framed(make([]byte, 0, 128), e.Source, e.Run.ID))
+}
+
+// withLatest appends to a copy of list, and keeps the last limit entries.
+func withLatest[T any](list []T, entry T, limit int) []T {
+	return append(slices.Clip(list[max(0, len(list)+1-limit):]), entry)
+}

@@ -1,0 +1,148 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/processors/internal/store/identity"
+	"github.com/hookrail/hookrail/processors/internal/store/table"
+)
+
+const (
+	// lateSettlement is how long past HoldFor an after event still finds its reservation.
+	lateSettlement = 20 * time.Minute
+	// A closed call is remembered for as long as its after event may be sent again.
+	closedCallLife = 10 * time.Minute
+	// backgroundPatience is how long an undo or a settlement is tried while JetStream is away.
+	backgroundPatience = 2 * time.Minute
+	// Past maxHolds open under one call id, the oldest counts as abandoned.
+	maxHolds       = 128
+	maxSettledKept = 32
+)
+
+// ErrOvertaken means that a resent copy of the event was answered, and its call settled, while this one waited.
+var ErrOvertaken = errors.New("another copy of this event was answered, and its call has ended")
+
+// reservation is one attempt's claim.
+type reservation struct {
+	Claim
+	tenant, account, call string
+	// event is the subject of the event's own id, which is often the call's.
+	event, name string
+	attempt     string
+	run         uint32
+	settledAt   bus.Point
+
+	// began and expires are in Unix milliseconds.
+	began, expires int64
+
+	refusal *Refusal
+}
+
+func (l *Ledger) newReservation(event *bus.Event, claim Claim) *reservation {
+	r := &reservation{
+		Claim: claim, tenant: event.Tenant, account: l.subjectOf(accountKey{claim.Budget, event.Tenant, claim.Key}),
+		event: callSubject(event, event.ID), name: eventName(event),
+		run: runOf(event), attempt: identity.Nonce(), settledAt: settlingPoint(event),
+	}
+	if r.call = r.event; r.settledAt != "" && event.CallID != event.ID {
+		r.call = callSubject(event, event.CallID)
+	}
+	return r
+}
+
+// Reserve takes a claim for a before event. The same event gets one reservation on any
+// worker until that is settled or undone. undo gives back this attempt's part in it,
+// and is nil with a refusal or an error.
+func (l *Ledger) Reserve(ctx context.Context, event *bus.Event, claim Claim) (undo func(context.Context), refusal *Refusal, err error) {
+	r := l.newReservation(event, claim)
+	if r.began = l.now().UnixMilli(); !event.Expires.IsZero() {
+		r.expires = event.Expires.UnixMilli()
+	}
+	deadline := table.HookDeadline(ctx)
+	if !claim.Deadline.IsZero() {
+		deadline = table.ShortOf(claim.Deadline)
+	}
+	giveBack := func() *operation {
+		return l.submit(r.account, &operation{run: r.giveBack, deadline: time.Now().Add(backgroundPatience)})
+	}
+	op := l.submit(r.account, &operation{run: r.take, deadline: deadline})
+	if err := l.await(ctx, op, deadline); err != nil {
+		if !op.isUnsent() {
+			giveBack()
+		}
+		return nil, nil, err
+	}
+	if r.refusal != nil {
+		return nil, r.refusal, nil
+	}
+	return func(ctx context.Context) { _ = l.await(ctx, giveBack(), time.Now().Add(table.TryTimeout)) }, nil, nil
+}
+
+// isOvertakenBy reports whether another copy of this very request was settled while this one
+// waited. Its caller has moved on, so a new reservation would never be settled.
+func (r *reservation) isOvertakenBy(s settled) bool {
+	return s.Before == r.name && r.expires != 0 && s.Expires == r.expires && s.At > r.began
+}
+
+func (r *reservation) take(t *tx) error {
+	r.refusal = nil
+	own := t.read(r.event)
+	known := slices.IndexFunc(own.Events, func(name string) bool { return strings.HasPrefix(name, r.name[:identityLength]) })
+	if known < 0 {
+		own.Events = withLatest(own.Events, r.name, maxHolds)
+	} else if own.Events[known] != r.name {
+		return identity.ErrOtherContent
+	}
+	budget := r.Budget
+	a := budget.open(t, r.tenant, r.Key)
+	c, h, found := t.read(r.call).without(r.name, r.account)
+	if !found && slices.ContainsFunc(c.Settled, r.isOvertakenBy) {
+		return ErrOvertaken
+	}
+	if found && a.holds(&h) {
+		// It is counted anew, as the call may start only now and needs its full time.
+		a.remove(&h)
+	} else {
+		h = hold{terms: terms{Account: r.account, Event: r.name, SettledAt: r.settledAt, Run: r.run, Price: r.Price, Amount: budget.Unit.cost(r.Usage, r.Price)}}
+		// A call of unknown size reserves nothing, and still needs something to be left.
+		if left := a.Ceiling() - a.Used; h.Amount > left || (left == 0 && r.Usage == bus.Usage{}) {
+			r.refusal = &Refusal{Needed: h.Amount, Account: *a}
+			return nil
+		}
+	}
+	var holdFor time.Duration
+	if budget.Release {
+		holdFor = budget.HoldFor
+	}
+	a.add(&h, t.now, holdFor)
+	h.Attempts, h.Kept = h.Attempts.With(r.attempt), t.now.Add(budget.HoldFor+lateSettlement).Unix()
+	h.Expires = r.expires
+	c.Holds = withLatest(c.Holds, h, maxHolds)
+	t.save()
+	if r.event == r.call {
+		c.Events = own.Events
+	} else {
+		t.write(r.event, own, c.life(t.now))
+	}
+	t.write(r.call, c, c.life(t.now))
+	return nil
+}
+
+func (r *reservation) giveBack(t *tx) error {
+	c, h, found := t.read(r.call).without(r.name, r.account)
+	if !found || !slices.Contains(h.Attempts, r.attempt) {
+		return nil
+	}
+	if h.Attempts = h.Attempts.Without(r.attempt); len(h.Attempts) == 0 {
+		h.close(t, 0)
+	} else {
+		c.Holds = append(c.Holds, h)
+	}
+	t.write(r.call, c, c.life(t.now))
+	return nil
+}
