@@ -51,6 +51,8 @@ func (c *Client) begin(ctx context.Context, event *bus.Event) (*call, error) {
 	k.decision = c.decideThroughPauses(ctx, &k.event)
 	if k.decision.Interrupt != nil {
 		paused := &PausedError{Interrupt: *k.decision.Interrupt, Hook: k.decision.Hook, Message: k.decision.Reason, event: k.event.Clone()}
+		// Each resume is an attempt of its own, as a stored pause can be resumed twice.
+		paused.event.AttemptID = ""
 		if k.decision.Result != nil {
 			paused.Message = bus.Text(k.decision.Result.Output)
 		}
@@ -75,8 +77,8 @@ func (c *Client) decideThroughPauses(ctx context.Context, event *bus.Event) bus.
 		if expires := announced.Expires; (!expires.IsZero() && time.Until(expires) < wait) || !sleep(ctx, wait) {
 			break
 		}
-		// An outage does not end a pause, and FailOpen must not stand in for an approval.
-		if next := c.decide(ctx, event); next.Code != bus.CodeUnreachable && next.Code != bus.CodeOverloaded {
+		// An outage or a broken hook does not end a pause, and FailOpen must not stand in for an approval.
+		if next := c.decide(ctx, event); !next.Code.Transient() {
 			decision = next
 		}
 	}

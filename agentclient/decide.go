@@ -51,6 +51,9 @@ func (c *Client) complete(ctx context.Context, event *bus.Event) bus.Event {
 	if e.ID == "" {
 		e.ID = nuid.Next()
 	}
+	if e.AttemptID == "" {
+		e.AttemptID = nuid.Next()
+	}
 	if e.Source == "" {
 		e.Source = "/" + e.Agent
 	}

@@ -128,14 +128,12 @@ func (q *observeQueue) deliver(ctx context.Context, event *bus.Event) bool {
 	ctx, cancel := context.WithTimeout(ctx, observeRetryFor)
 	defer cancel()
 	for ctx.Err() == nil {
-		switch q.client.decide(ctx, event).Code {
-		case bus.CodeUnreachable, bus.CodeOverloaded, bus.CodeAuditUnavailable, bus.CodeExpired:
-			sleep(ctx, observeBackoff)
-		case bus.CodeInvalidEvent, bus.CodeTooLarge:
-			return false
-		default:
-			return true
+		decision := q.client.decide(ctx, event)
+		// An event that reached a hook is recorded, whatever became of the hook.
+		if !decision.Code.Transient() || decision.Hook != "" {
+			return decision.Code != bus.CodeInvalidEvent && decision.Code != bus.CodeTooLarge
 		}
+		sleep(ctx, observeBackoff)
 	}
 	return false
 }

@@ -23,6 +23,8 @@ func (r *reader) data(d *Data, s *sent) (hasTarget bool) {
 			s.handoff, hasTarget = r.handoff(&d.Handoff)
 		case "result":
 			s.result = r.result(&d.Result)
+		case "piece":
+			s.piece = r.value("data.piece")
 		case "extra":
 			d.Extra = r.rawObject("data.extra")
 		default:
@@ -190,7 +192,7 @@ func (e *Event) finishData(hasTarget bool) error {
 		return errors.New("data.model.name is missing")
 	case e.Point == BeforeHandoff && !hasTarget:
 		return errors.New("data.handoff.target is missing")
-	case e.Point.IsAfter() && e.sent.result == nil:
+	case e.Point.IsAfter() && e.sent.result == nil && e.Piece == nil:
 		return errors.New("data.result is missing")
 	}
 	if e.Point == BeforeHandoff && e.Handoff.From == "" {

@@ -38,6 +38,9 @@ func (e *Event) EncodeData() (JSON, error) {
 	p.raw("model", e.modelJSON(), s.model)
 	p.raw("handoff", e.handoffJSON(), s.handoff)
 	p.raw("result", e.resultJSON(), s.result)
+	if e.Piece != nil {
+		p.raw("piece", e.Piece.json(), s.piece)
+	}
 	p.raw("extra", e.Extra, s.was.Extra)
 	if data := p.apply(s.data); data != nil {
 		return data, nil
@@ -116,7 +119,7 @@ func (e *Event) resultJSON() JSON {
 	p.raw("usage", now.Usage.json(), was.Usage.json())
 	p.string("handled_by", now.HandledBy, was.HandledBy)
 	result := p.applyAround(s.result, "output", was.Output)
-	if result == nil && e.Point.IsAfter() {
+	if result == nil && e.Point.IsAfter() && e.Piece == nil {
 		return emptyObject
 	}
 	return result

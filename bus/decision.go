@@ -43,6 +43,16 @@ const (
 
 func (c Code) Error() string { return string(c) }
 
+// Transient reports whether the denial says nothing against the call itself, so that the
+// same event may pass if it is sent again. A caller that waits out a pause waits through these.
+func (c Code) Transient() bool {
+	switch c {
+	case CodeUnreachable, CodeOverloaded, CodeAuditUnavailable, CodeExpired, CodeHookError, CodeHookTimeout:
+		return true
+	}
+	return false
+}
+
 // Decision is a worker's answer to an event.
 type Decision struct {
 	// EventID is the id of the event that this answers: the CloudEvent's subject.
@@ -61,6 +71,10 @@ type Decision struct {
 	Code   Code   `json:"code,omitzero"`
 	// Replayed is true when this event's approval was already granted to an earlier request.
 	Replayed bool `json:"replayed,omitzero"`
+	// Stream says how the reply may be streamed. It is set when a model call or a piece goes on.
+	Stream StreamMode `json:"stream,omitzero"`
+	// Piece answers a piece, with StreamLive.
+	Piece *Piece `json:"piece,omitzero"`
 	// Config is the version of the configuration that decided.
 	Config string `json:"config,omitzero"`
 	// Explain lists every hook, those passed over too, if the event asked for it.

@@ -60,6 +60,8 @@ func (w *writer) decision(d *Decision) {
 	w.string("code", string(d.Code))
 	w.string("reason", d.Reason)
 	w.flag("replayed", d.Replayed)
+	w.string("stream", string(d.Stream))
+	w.raw("piece", d.Piece.json())
 	w.string("config", d.Config)
 	if d.Explain != nil {
 		w.hookRuns("explain", d.Explain)
@@ -169,6 +171,10 @@ func (r *reader) decision(d *Decision) {
 			d.Reason = r.string("data.reason")
 		case "replayed":
 			d.Replayed = r.bool("data.replayed")
+		case "stream":
+			d.Stream = StreamMode(r.name("data.stream"))
+		case "piece":
+			d.Piece = r.piece()
 		case "config":
 			d.Config = r.name("data.config")
 		case "explain":

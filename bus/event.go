@@ -17,6 +17,9 @@ type Event struct {
 	// ID and Source, with Tenant and Agent, are the event's identity. A retry keeps them.
 	ID     string
 	Source string
+	// AttemptID names one try at the call. A transport's resend and the polls of one wait keep
+	// it; a caller that would make the call again, as after a crash, sends a new one.
+	AttemptID string
 
 	// Expires is when the caller stops waiting. Past it no hook runs. Zero means never.
 	Expires time.Time
@@ -44,6 +47,8 @@ type Data struct {
 	Model   Model   `json:"model,omitzero"`
 	Handoff Handoff `json:"handoff,omitzero"`
 	Result  Result  `json:"result,omitzero"`
+	// Piece makes an event at AfterModel a piece of a streamed reply, which has no Result and leaves no record.
+	Piece *Piece `json:"piece,omitzero"`
 	// Extra is an object that passes from hook to hook and back to the caller.
 	Extra JSON `json:"extra,omitzero"`
 }
@@ -136,6 +141,8 @@ type sent struct {
 	was                                     Data
 	data, run, tool, model, handoff, result JSON
 	attributes                              []member
+	// piece is read only in an event of that type. In any other it is a member like any unknown one.
+	piece JSON
 }
 
 // Name returns the name of the tool, the model or the handoff's target.
@@ -168,6 +175,9 @@ func (e *Event) Clone() *Event {
 	c.Tool.Paths = slices.Clone(c.Tool.Paths)
 	if c.Result.Usage != nil {
 		c.Result.Usage = new(*c.Result.Usage)
+	}
+	if c.Piece != nil {
+		c.Piece = new(*c.Piece)
 	}
 	return &c
 }

@@ -67,6 +67,11 @@ func decodeEvent(msg *nats.Msg, tenant, agent string, point Point) (*Event, erro
 	if err := env.check(event); err != nil {
 		return event, err
 	}
+	if env.eventType == pieceType {
+		if err := event.readPiece(); err != nil {
+			return event, err
+		}
+	}
 	return event, event.finishData(hasTarget)
 }
 
@@ -82,6 +87,8 @@ func (r *reader) eventAttribute(event *Event, env *envelope, name []byte) {
 		event.ID = r.name("id")
 	case "source":
 		event.Source = r.name("source")
+	case "attemptid":
+		event.AttemptID = r.name("attemptid")
 	case "traceparent":
 		event.Traceparent = r.name("traceparent")
 	case "tracestate":
@@ -132,6 +139,9 @@ func (r *reader) booleanAttribute(path string) bool {
 }
 
 func (env *envelope) point() Point {
+	if env.eventType == pieceType {
+		return AfterModel
+	}
 	name, hasPrefix := strings.CutPrefix(env.eventType, eventTypePrefix)
 	name, hasSuffix := strings.CutSuffix(name, eventTypeSuffix)
 	if point := Point(name); hasPrefix && hasSuffix && point.IsValid() {
@@ -185,7 +195,12 @@ func (e *Event) Encode(mode Mode) (*nats.Msg, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := beginCloudEvent(len(data), e.Point.EventType(), e.Source, e.ID)
+	eventType := e.Point.EventType()
+	if e.Piece != nil {
+		eventType = pieceType
+	}
+	w := beginCloudEvent(len(data), eventType, e.Source, e.ID)
+	w.string("attemptid", e.AttemptID)
 	w.time("expirytime", e.Expires)
 	w.string("traceparent", e.Traceparent)
 	w.string("tracestate", e.Tracestate)

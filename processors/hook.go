@@ -73,6 +73,8 @@ type Changes struct {
 	// Output and Error may change after a call.
 	Output bus.JSON
 	Error  *string
+	// Piece is what a hook releases of the event's Piece, with its own carry. See Step.Stream.
+	Piece *bus.Piece
 	// Extra is the whole new object, at any point. See bus.WithMember.
 	Extra bus.JSON
 }

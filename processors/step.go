@@ -30,6 +30,11 @@ type Step struct {
 	ContinueOnTimeout bool
 	// Shadow records what the hook says and enforces none of it, failures included.
 	Shadow bool
+	// Stream says what the hook needs of a streamed reply, if it runs at bus.AfterModel. With
+	// bus.StreamUntouched it never changes or withholds one. With bus.StreamLive it is also run on
+	// each event that has a Piece, and gets back there the carry that it last gave in Changes.Piece;
+	// what it releases must add up to what it makes of the whole reply. Default: bus.StreamHeld.
+	Stream bus.StreamMode
 	// Inline runs the hook with no goroutine, timer or copy of the event, and times
 	// it when it returns. It is only for hooks that always return in time, and never
 	// write to the event.
