@@ -27,7 +27,7 @@ type approvalRow struct {
 	Sent string `json:"sent"`
 	Seen string `json:"seen"`
 	// Granted lists the requests that the approval has let through.
-	Granted identity.Attempts `json:"granted,omitempty"`
+	Granted identity.Requests `json:"granted,omitempty"`
 	// Operators holds the members that package state writes.
 	Operators jsontext.Value `json:",embed"` //nolint:staticcheck // It knows only the older name of this option.
 }
@@ -49,7 +49,7 @@ func (h *hook) ask(ctx context.Context, event *bus.Event) (standing, error) {
 	ctx, cancel := table.HookContext(ctx)
 	defer cancel()
 	key := identity.Digest(identity.Of(event), h.name)[:table.ApprovalKeyLength]
-	subject, attempt := table.ApprovalPrefix+key, identity.Nonce()
+	subject, attempt := table.ApprovalPrefix+key, identity.NewRequest(event)
 	sent, seen := identity.Content(event.AsSent()), identity.Digest(identity.Content(event), event.Run.User)
 	var r *approvalRow
 	err := table.Update(ctx, h.approvals, subject, func(old *approvalRow) (*approvalRow, time.Duration, error) {

@@ -33,7 +33,7 @@ type settled struct {
 // hold is one event's reservation in one account.
 type hold struct {
 	terms
-	Attempts identity.Attempts `json:"attempts"`
+	Attempts identity.Requests `json:"attempts"`
 }
 
 type terms struct {

@@ -33,7 +33,7 @@ type reservation struct {
 	tenant, account, call string
 	// event is the subject of the event's own id, which is often the call's.
 	event, name string
-	attempt     string
+	attempt     identity.Request
 	run         uint32
 	settledAt   bus.Point
 
@@ -47,7 +47,7 @@ func (l *Ledger) newReservation(event *bus.Event, claim Claim) *reservation {
 	r := &reservation{
 		Claim: claim, tenant: event.Tenant, account: l.subjectOf(accountKey{claim.Budget, event.Tenant, claim.Key}),
 		event: callSubject(event, event.ID), name: eventName(event),
-		run: runOf(event), attempt: identity.Nonce(), settledAt: settlingPoint(event),
+		run: runOf(event), attempt: identity.NewRequest(event), settledAt: settlingPoint(event),
 	}
 	if r.call = r.event; r.settledAt != "" && event.CallID != event.ID {
 		r.call = callSubject(event, event.CallID)
