@@ -40,6 +40,7 @@ func build(importPath string) (string, error) {
 	for range 2 {
 		// This prints the path of the cached binary, which it builds if it must. Unlike go tool, it heeds GOFLAGS.
 		cmd := exec.CommandContext(context.Background(), "go", "run", "-exec", "echo", importPath)
+		cmd.Dir = Root()
 		var stderr strings.Builder
 		cmd.Stderr = &stderr
 		output, err := cmd.Output()

@@ -38,7 +38,7 @@ func fixture(t *testing.T, r *http.Request, body string) (contentType, text stri
 	if strings.Contains(body, `"stream":true`) {
 		contentType, extension = "text/event-stream", ".sse"
 	}
-	raw, err := os.ReadFile("../../agentclient/modelapi/internal/wire/testdata/" + name + extension)
+	raw, err := os.ReadFile("../../../agentclient/modelapi/internal/wire/testdata/" + name + extension)
 	assert.NoError(t, err)
 	return contentType, string(raw)
 }
