@@ -2,12 +2,16 @@ package cli
 
 import (
 	"errors"
+	"log/slog"
 	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"github.com/hookrail/hookrail/cmd/hookrail/internal/demo"
+	"github.com/hookrail/hookrail/cmd/hookrail/internal/service"
+	"github.com/hookrail/hookrail/cmd/hookrail/internal/web/access"
+	"github.com/hookrail/hookrail/processors/worker"
 )
 
 func newDemoCommand() *cobra.Command {
@@ -32,29 +36,30 @@ func newDemoCommand() *cobra.Command {
 // runConsoleDemo is serve, on free ports and in a directory that it removes, with agents of its own.
 func runConsoleDemo(cmd *cobra.Command, address string) (err error) {
 	ctx := cmd.Context()
-	s := &service{address: address, drain: defaultDrain, logs: logFlags{level: "error", format: "text"}}
-	f := serveFlags{listen: "127.0.0.1:0"}
-	if address == "" || f.gateway.loadTokens(ctx, s) != nil {
+	if address == "" || (*access.Tokens)(nil).CheckListen(address) != nil {
 		return usageErrorf("--http must be a HOST:PORT on loopback, such as 127.0.0.1:8080")
 	}
-	if f.data, err = os.MkdirTemp("", "hookrail-demo-"); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(f.data)) }()
-	configFile := filepath.Join(f.data, "hookrail.yaml")
-	if err := os.WriteFile(configFile, []byte(demo.FleetConfig), 0o600); err != nil {
-		return err
-	}
-	f.worker.options.ConfigFile, f.worker.options.Concurrency = configFile, 256
-	if err := s.start(ctx, f.parts()...); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, s.stop(ctx)) }()
-	conn, err := s.connect(roleOperator)
+	dir, err := os.MkdirTemp("", "hookrail-demo-")
 	if err != nil {
 		return err
 	}
-	cmd.Printf("Scripted agents are at work, and some will wait for your approval.\n  NATS   %s\n  Chain  %s (edit it, and the worker reloads)\n", f.url, printable(configFile))
-	cmd.Printf("The console is at %s\nCtrl-C ends the demo and removes its data.\n", f.gateway.consoleLink)
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	configFile := filepath.Join(dir, "hookrail.yaml")
+	if err := os.WriteFile(configFile, []byte(demo.FleetConfig), 0o600); err != nil {
+		return err
+	}
+	logger := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
+	s, err := service.Serve(ctx, service.Config{HTTP: service.Listener{Address: address}, Drain: service.DefaultDrain, Logger: logger},
+		service.ServeOptions{DataDir: dir, Worker: worker.Options{ConfigFile: configFile}})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.Stop(ctx)) }()
+	conn, err := s.Connect(roleOperator)
+	if err != nil {
+		return err
+	}
+	cmd.Printf("Scripted agents are at work, and some will wait for your approval.\n  NATS   %s\n  Chain  %s (edit it, and the worker reloads)\n", s.NATSURL, printable(configFile))
+	cmd.Printf("The console is at %s\nCtrl-C ends the demo and removes its data.\n", s.ConsoleLink)
 	return demo.Fleet(ctx, conn)
 }

@@ -7,14 +7,13 @@ import (
 	"log/slog"
 	"os"
 	"sync"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/pflag"
-	"golang.org/x/time/rate"
 
 	"github.com/hookrail/hookrail/agentclient"
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/cmd/hookrail/internal/service"
 )
 
 // natsFlags say where NATS is and how to sign in.
@@ -37,30 +36,22 @@ func (f *natsFlags) registerSignIn(flags *pflag.FlagSet) {
 	flags.StringVar(&f.Password, "nats-password", "", "NATS `PASSWORD`; best given as HOOKRAIL_NATS_PASSWORD")
 }
 
-// role is the kind of NATS user that a command is meant to sign in as.
-type role string
-
+// The kinds of NATS user that commands are meant to sign in as.
 const (
-	roleWorker   role = "worker"
-	roleConsumer role = "consumer"
-	roleAuditor  role = "auditor"
-	roleOperator role = "operator"
-	roleGateway  role = "gateway"
-	roleSetup    role = "setup"
+	roleAuditor  = "auditor"
+	roleOperator = "operator"
+	roleSetup    = "setup"
 )
 
-// connect dials NATS. Replies come to _INBOX.~<role>, which no tenant can be named.
-// What the server forbids is printed, as it would otherwise look like a timeout.
-func (f *natsFlags) connect(as role, options ...nats.Option) (*nats.Conn, error) {
-	connection := f.Connection
-	connection.InboxPrefix = cmp.Or(connection.InboxPrefix, "_INBOX.~"+string(as))
+// connect prints what the server forbids, as it would otherwise look like a timeout.
+func (f *natsFlags) connect(role string, options ...nats.Option) (*nats.Conn, error) {
 	var once sync.Once
-	own := []nats.Option{nats.Name("hookrail " + string(as)), nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+	printForbidden := nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 		if errors.Is(err, nats.ErrPermissionViolation) {
 			once.Do(func() { fmt.Fprintln(os.Stderr, "hookrail:", printable(err.Error())) })
 		}
-	})}
-	conn, err := connection.Connect(append(own, options...)...)
+	})
+	conn, err := service.Dial(f.Connection, role, append([]nats.Option{printForbidden}, options...)...)
 	return conn, withServerHint(err)
 }
 
@@ -69,19 +60,6 @@ func withServerHint(err error) error {
 		return fmt.Errorf("%w; start one with `hookrail serve`, or give --nats", err)
 	}
 	return err
-}
-
-// logConnection is for services: it logs what happens to their connection.
-func logConnection(logger *slog.Logger) []nats.Option {
-	sometimes := &rate.Sometimes{First: 5, Interval: 5 * time.Second}
-	return []nats.Option{
-		nats.NoCallbacksAfterClientClose(),
-		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { logger.Warn("disconnected from NATS", "error", err) }),
-		nats.ReconnectHandler(func(conn *nats.Conn) { logger.Info("reconnected to NATS", "server", conn.ConnectedAddr()) }),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
-			sometimes.Do(func() { logger.Error("NATS reports an error", "error", err) })
-		}),
-	}
 }
 
 // agentFlags say on whose behalf a command sends events.

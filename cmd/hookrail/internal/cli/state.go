@@ -1,61 +1,14 @@
 package cli
 
 import (
-	"crypto/rand"
 	"errors"
-	"fmt"
-	"io/fs"
-	"os"
 	"os/user"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/hookrail/hookrail/processors/state"
 )
-
-// stateKeyFlags say where a worker's encryption keys are.
-type stateKeyFlags struct{ text, file string }
-
-func (f *stateKeyFlags) register(flags *pflag.FlagSet) {
-	flags.StringVar(&f.text, "state-key", "", "the `KEY` that encrypts the journal and tokenized values; best given as HOOKRAIL_STATE_KEY")
-	flags.StringVar(&f.file, "state-key-file", "", "a `FILE` that holds that key, followed by any older ones")
-}
-
-// key returns "" if none is given.
-func (f *stateKeyFlags) key() (string, error) {
-	switch {
-	case f.text != "" && f.file != "":
-		return "", usageErrorf("give --state-key or --state-key-file, not both")
-	case f.file == "":
-		return f.text, nil
-	}
-	text, err := os.ReadFile(f.file)
-	switch {
-	case err != nil:
-		return "", fmt.Errorf("--state-key-file: %w", err)
-	case len(text) == 0:
-		return "", fmt.Errorf("--state-key-file: %s is empty", f.file)
-	}
-	return string(text), nil
-}
-
-// defaultTo uses the key in serve's data directory if none is given, and makes it the first time.
-func (f *stateKeyFlags) defaultTo(dir string) error {
-	if f.text != "" || f.file != "" {
-		return nil
-	}
-	f.file = filepath.Join(dir, "state.key")
-	if _, err := os.Stat(f.file); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	// Renamed into place, so that a kill cannot leave half a key.
-	if err := os.WriteFile(f.file+".new", []byte(rand.Text()+rand.Text()+"\n"), 0o600); err != nil {
-		return err
-	}
-	return os.Rename(f.file+".new", f.file)
-}
 
 // stateFlags are shared by the commands that operate the fleet's state.
 type stateFlags struct {

@@ -1,10 +1,41 @@
-package cli
+package service
 
 import (
+	"context"
+	"time"
+
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/hookrail/hookrail/processors/worker"
 )
+
+// Worker starts one worker.
+func Worker(ctx context.Context, config Config, options worker.Options) (*Service, error) {
+	return start(ctx, config, func(s *Service) error { return s.startWorker(ctx, options) })
+}
+
+func (s *Service) startWorker(ctx context.Context, options worker.Options) error {
+	options.Logger = s.config.Logger
+	conn, err := s.Connect("worker")
+	if err != nil {
+		return err
+	}
+	if options.TracerProvider, err = s.startTracing(ctx); err != nil {
+		return err
+	}
+	starting, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	w, err := worker.Start(starting, conn, options)
+	if err != nil {
+		return err
+	}
+	s.onStop(w.Drain)
+	s.web.readiness = append(s.web.readiness, w.Ready)
+	registerWorkerMetrics(s.web.registry, w)
+	status := w.Status()
+	options.Logger.Info("worker started", "worker", status.ID, "config", status.Config, "hooks", len(status.Hooks))
+	return nil
+}
 
 // registerWorkerMetrics adds what only the process itself knows. Decisions are counted from the stream.
 func registerWorkerMetrics(registry *prometheus.Registry, w *worker.Worker) {

@@ -1,4 +1,4 @@
-package cli
+package service
 
 import (
 	"context"
@@ -9,14 +9,13 @@ import (
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
-
-	"github.com/hookrail/hookrail/processors/worker"
+	"go.opentelemetry.io/otel/trace"
 )
 
 // startTracing exports a worker's spans over OTLP/HTTP if OpenTelemetry's own variables name a collector.
-func startTracing(ctx context.Context, options *worker.Options) (stop func(context.Context), err error) {
+func (s *Service) startTracing(ctx context.Context) (trace.TracerProvider, error) {
 	if os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT") == "" && os.Getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") == "" {
-		return func(context.Context) {}, nil
+		return nil, nil
 	}
 	exporter, err := otlptracehttp.New(ctx)
 	if err != nil {
@@ -27,10 +26,11 @@ func startTracing(ctx context.Context, options *worker.Options) (stop func(conte
 		return nil, fmt.Errorf("reading OTEL_RESOURCE_ATTRIBUTES: %w", err)
 	}
 	provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter), sdktrace.WithResource(service))
-	options.TracerProvider = provider
-	return func(ctx context.Context) {
+	s.onStop(func(ctx context.Context) error {
 		if err := provider.Shutdown(ctx); err != nil {
-			options.Logger.Warn("the last spans were not exported", "error", err)
+			s.config.Logger.Warn("the last spans were not exported", "error", err)
 		}
-	}, nil
+		return nil
+	})
+	return provider, nil
 }

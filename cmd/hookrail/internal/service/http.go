@@ -1,4 +1,4 @@
-package cli
+package service
 
 import (
 	"context"
@@ -14,36 +14,45 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
-// httpService is what --http serves: /healthz, /readyz and /metrics, and what a command adds to mux.
-type httpService struct {
+// Listener says where HTTP is served.
+type Listener struct {
+	// Address is HOST:PORT. With none, nothing is served.
+	Address string
+}
+
+// httpServer serves /healthz, /readyz and /metrics, and what the parts add to mux.
+type httpServer struct {
 	mux      *http.ServeMux
 	registry *prometheus.Registry
 	// readiness holds checks that must all pass. Add to it before start.
 	readiness []func() error
 
+	logger   *slog.Logger
+	scheme   string
 	listener net.Listener
 	server   *http.Server
 }
 
-// listenHTTP takes the port at once, so that one in use fails before anything else
-// has started. With no address the service serves nothing.
-func listenHTTP(ctx context.Context, address string) (*httpService, error) {
-	s := &httpService{mux: http.NewServeMux(), registry: prometheus.NewRegistry()}
+func listen(ctx context.Context, at Listener, logger *slog.Logger) (s *httpServer, err error) {
+	s = &httpServer{mux: http.NewServeMux(), registry: prometheus.NewRegistry(), logger: logger, scheme: "http"}
 	s.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	s.mux.Handle("GET /metrics", promhttp.HandlerFor(s.registry, promhttp.HandlerOpts{}))
 	s.mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
 	s.mux.HandleFunc("GET /readyz", s.serveReadiness)
-	if address == "" {
+	s.server = &http.Server{
+		Handler: s.mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 128 << 10,
+		ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
+	}
+	if at.Address == "" {
 		return s, nil
 	}
-	var err error
-	if s.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", address); err != nil {
+	if s.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", at.Address); err != nil {
 		return nil, fmt.Errorf("--http: %w", err)
 	}
 	return s, nil
 }
 
-func (s *httpService) serveReadiness(w http.ResponseWriter, _ *http.Request) {
+func (s *httpServer) serveReadiness(w http.ResponseWriter, _ *http.Request) {
 	for _, check := range s.readiness {
 		if err := check(); err != nil {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
@@ -53,35 +62,32 @@ func (s *httpService) serveReadiness(w http.ResponseWriter, _ *http.Request) {
 	_, _ = fmt.Fprintln(w, "ok")
 }
 
-// url is empty if the service listens nowhere.
-func (s *httpService) url() string {
+func (s *httpServer) url() string {
 	if s.listener == nil {
 		return ""
 	}
-	return "http://" + s.listener.Addr().String()
+	return s.scheme + "://" + s.listener.Addr().String()
 }
 
-func (s *httpService) start(logger *slog.Logger) {
+func (s *httpServer) start() {
 	if s.listener == nil {
 		return
 	}
-	s.server = &http.Server{
-		Handler: s.mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 128 << 10,
-		ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
-	}
 	go func() {
 		if err := s.server.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
-			logger.Error("the HTTP server stopped", "error", err)
+			s.logger.Error("the HTTP server stopped", "error", err)
 		}
 	}()
 }
 
-// stop lets requests finish until ctx ends.
-func (s *httpService) stop(ctx context.Context) {
-	if s.server != nil && s.server.Shutdown(ctx) != nil {
+// stop lets requests finish until ctx ends. A part whose requests need it to be
+// running registers stop again, after itself.
+func (s *httpServer) stop(ctx context.Context) error {
+	if s.server.Shutdown(ctx) != nil {
 		_ = s.server.Close()
 	}
 	if s.listener != nil {
 		_ = s.listener.Close()
 	}
+	return nil
 }

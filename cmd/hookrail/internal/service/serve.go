@@ -1,0 +1,56 @@
+package service
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/hookrail/hookrail/bus/embedded"
+	"github.com/hookrail/hookrail/cmd/hookrail/internal/web/access"
+	"github.com/hookrail/hookrail/processors/worker"
+)
+
+// ServeOptions configure the parts of Serve.
+type ServeOptions struct {
+	// Listen is the HOST:PORT of NATS, and NATSConfig a nats-server configuration file.
+	Listen, NATSConfig string
+	DataDir            string
+	// With no SealKeyFile or Worker.StateKey, the key in DataDir is used, and made the first time.
+	SealKeyFile string
+	Worker      worker.Options
+	Tokens      *access.Tokens
+}
+
+// Serve starts NATS, the consumers, a worker, the gateway and the console.
+func Serve(ctx context.Context, config Config, options ServeOptions) (*Service, error) {
+	return start(ctx, config, func(s *Service) error {
+		if err := s.openData(&options); err != nil {
+			return err
+		}
+		if err := s.startNATS(&options); err != nil {
+			return err
+		}
+		s.SealKeyFile = options.SealKeyFile
+		if err := s.startConsumers(ctx, options.Worker.ConfigFile, options.SealKeyFile); err != nil {
+			return err
+		}
+		if err := s.startWorker(ctx, options.Worker); err != nil {
+			return err
+		}
+		return s.startGateway(options.Tokens)
+	})
+}
+
+func (s *Service) startNATS(options *ServeOptions) error {
+	settings := embedded.Options{Listen: options.Listen, DataDir: options.DataDir, ConfigFile: options.NATSConfig, Logger: s.config.Logger}
+	if signIn := s.config.NATS; options.NATSConfig == "" {
+		settings.Token, settings.User, settings.Password = signIn.Token, signIn.User, signIn.Password
+	}
+	server, err := embedded.Start(settings)
+	if err != nil {
+		return err
+	}
+	s.onStop(func(context.Context) error { server.Close(); return nil })
+	s.dial = append(s.dial, server.InProcess())
+	s.NATSURL, s.details = server.URL(), append(s.details, slog.String("nats", server.URL()))
+	return nil
+}
