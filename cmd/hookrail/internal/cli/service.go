@@ -35,6 +35,9 @@ func (f *serviceFlags) register(cmd *cobra.Command, address, usage string) {
 func (f *serviceFlags) registerAccess(cmd *cobra.Command, tokensUsage string) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.tokensFile, "tokens", "", tokensUsage)
+	flags.StringVar(&f.config.HTTP.CertFile, "http-cert", "", "serve HTTPS with the certificate chain in this PEM `FILE`")
+	flags.StringVar(&f.config.HTTP.KeyFile, "http-key", "", "PEM `FILE` of that certificate's private key")
+	cmd.MarkFlagsRequiredTogether("http-cert", "http-key")
 }
 
 func (f *serviceFlags) registerDrain(flags *pflag.FlagSet) {

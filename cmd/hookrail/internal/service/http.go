@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -18,6 +19,8 @@ import (
 type Listener struct {
 	// Address is HOST:PORT. With none, nothing is served.
 	Address string
+	// CertFile and KeyFile are PEM files that turn TLS on.
+	CertFile, KeyFile string
 }
 
 // httpServer serves /healthz, /readyz and /metrics, and what the parts add to mux.
@@ -48,6 +51,13 @@ func listen(ctx context.Context, at Listener, logger *slog.Logger) (s *httpServe
 	}
 	if s.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", at.Address); err != nil {
 		return nil, fmt.Errorf("--http: %w", err)
+	}
+	if at.CertFile != "" || at.KeyFile != "" {
+		certificate, err := tls.LoadX509KeyPair(at.CertFile, at.KeyFile)
+		if err != nil {
+			return nil, errors.Join(fmt.Errorf("--http-cert and --http-key: %w", err), s.listener.Close())
+		}
+		s.scheme, s.listener = "https", tls.NewListener(s.listener, &tls.Config{Certificates: []tls.Certificate{certificate}})
 	}
 	return s, nil
 }
