@@ -10,10 +10,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors/internal/lang/detect"
+	"github.com/hookrail/hookrail/processors/internal/store/approvals"
 	"github.com/hookrail/hookrail/processors/internal/store/identity"
 	"github.com/hookrail/hookrail/processors/internal/store/table"
 )
@@ -56,75 +55,73 @@ type Approval struct {
 	Decided time.Time `json:"decided,omitzero"`
 }
 
-// approvalRow is a stored approval, as far as it is an operator's to write.
-type approvalRow struct {
-	Approval
-	// Deciding is an answer that counts once the audit stream has it.
-	Deciding ApprovalStatus `json:"deciding,omitzero"`
-	Decider  string         `json:"decider,omitzero"`
-	// Hooks holds the members that the approval hook writes.
-	Hooks jsontext.Value `json:",embed"` //nolint:staticcheck // It knows only the older name of this option.
+func approvalOf(r *approvals.Row) Approval {
+	return Approval{
+		ID: r.ID, Status: ApprovalStatus(r.Status), Tenant: r.Tenant, Agent: r.Agent, Hook: r.Hook, Point: r.Point,
+		Name: r.Name, Run: r.Run, User: r.User, Message: r.Message, Preview: r.Preview, Truncated: r.Truncated,
+		Requested: r.Requested, Expires: r.Expires, By: r.By, Reason: r.Reason, Decided: r.Decided,
+	}
 }
 
 // Approvals lists the approvals that have not expired, decided ones too, oldest first. An empty tenant selects all.
 func (s *Store) Approvals(ctx context.Context, tenant string) ([]Approval, error) {
-	rows, err := table.List[approvalRow](ctx, s.approvals, table.ApprovalPrefix+"*")
-	approvals := []Approval{}
+	rows, err := table.List[approvals.Row](ctx, s.approvals, table.ApprovalPrefix+"*")
+	listed := []Approval{}
 	for _, r := range rows {
 		if s.now().Before(r.Expires) && cmp.Or(tenant, r.Tenant) == r.Tenant {
-			approvals = append(approvals, r.Approval)
+			listed = append(listed, approvalOf(&r))
 		}
 	}
-	slices.SortStableFunc(approvals, func(a, b Approval) int { return a.Requested.Compare(b.Requested) })
-	return approvals, err
+	slices.SortStableFunc(listed, func(a, b Approval) int { return a.Requested.Compare(b.Requested) })
+	return listed, err
 }
 
 // Approval returns one approval, or ErrNotFound.
 func (s *Store) Approval(ctx context.Context, id string) (approval Approval, err error) {
 	ctx, cancel := context.WithTimeout(ctx, table.OperatorPatience)
 	defer cancel()
-	err = s.updateApproval(ctx, id, func(r *approvalRow) bool { approval = r.Approval; return false })
+	err = s.updateApproval(ctx, id, func(r *approvals.Row) bool { approval = approvalOf(r); return false })
 	return approval, err
 }
 
-func (s *Store) updateApproval(ctx context.Context, id string, change func(*approvalRow) (write bool)) error {
+func (s *Store) updateApproval(ctx context.Context, id string, change func(*approvals.Row) (write bool)) error {
 	missing := fmt.Errorf("%w: no approval has this id; it may have expired, or been asked anew", ErrNotFound)
 	if id = strings.ToLower(strings.TrimSpace(id)); !approvalID().MatchString(id) {
 		return missing
 	}
-	return table.Update(ctx, s.approvals, table.ApprovalPrefix+id[:table.ApprovalKeyLength], func(r *approvalRow) (*approvalRow, time.Duration, error) {
+	return table.Update(ctx, s.approvals, approvals.Subject(id), func(r *approvals.Row) (*approvals.Row, time.Duration, error) {
 		if r == nil || r.ID != id || !s.now().Before(r.Expires) {
 			return nil, 0, missing
 		}
 		if !change(r) {
 			return nil, 0, nil
 		}
-		return r, max(r.Expires.Sub(s.now()), time.Second), nil
+		return r, r.Life(s.now()), nil
 	})
 }
 
 // Approve lets the paused event go on when it is sent again. It returns ErrNotFound
 // for an id that is unknown or has expired, and ErrDecided if someone was first.
 func (s *Store) Approve(ctx context.Context, id string, by Operator) (Approval, error) {
-	return s.decide(ctx, id, Approved, by)
+	return s.decide(ctx, id, approvals.Approved, by)
 }
 
 // Decline denies the paused event when it is sent again. Its errors are those of Approve.
 func (s *Store) Decline(ctx context.Context, id string, by Operator) (Approval, error) {
-	return s.decide(ctx, id, Declined, by)
+	return s.decide(ctx, id, approvals.Declined, by)
 }
 
 // decide claims the approval, records the action, and only then lets it count. So of two
 // operators one is recorded, and no call goes on by an approval that is not in the audit stream.
-func (s *Store) decide(ctx context.Context, id string, status ApprovalStatus, by Operator) (Approval, error) {
+func (s *Store) decide(ctx context.Context, id string, status approvals.Status, by Operator) (Approval, error) {
 	ctx, cancel := context.WithTimeout(ctx, table.OperatorPatience)
 	defer cancel()
 	if err := by.check(); err != nil {
 		return Approval{}, err
 	}
-	var r *approvalRow
+	var r *approvals.Row
 	step := func(change func() (write bool)) error {
-		return s.updateApproval(ctx, id, func(found *approvalRow) bool { r = found; return r.Status == Pending && change() })
+		return s.updateApproval(ctx, id, func(found *approvals.Row) bool { r = found; return r.Status == approvals.Pending && change() })
 	}
 	decider := identity.Nonce()
 	err := step(func() bool {
@@ -138,9 +135,9 @@ func (s *Store) decide(ctx context.Context, id string, status ApprovalStatus, by
 		return Approval{}, err
 	}
 	// An answer that was cut off halfway is finished here, whoever gave it.
-	ours := r.Decider == decider || (r.Status == Pending && r.Deciding == status && r.By == by.Name)
-	if r.Status == Pending {
-		if err := s.record(ctx, "approval-"+r.ID, r.action()); err != nil {
+	ours := r.Decider == decider || (r.Status == approvals.Pending && r.Deciding == status && r.By == by.Name)
+	if r.Status == approvals.Pending {
+		if err := s.record(ctx, "approval-"+r.ID, answerOf(r)); err != nil {
 			return Approval{}, fmt.Errorf("the answer does not count until it is recorded, so give it again: %w", err)
 		}
 		if err := step(func() bool { r.Status = r.Deciding; return true }); err != nil {
@@ -148,14 +145,14 @@ func (s *Store) decide(ctx context.Context, id string, status ApprovalStatus, by
 		}
 	}
 	if !ours {
-		return r.Approval, fmt.Errorf("%w: it was %s by %q", ErrDecided, r.Status, r.By)
+		return approvalOf(r), fmt.Errorf("%w: it was %s by %q", ErrDecided, r.Status, r.By)
 	}
-	return r.Approval, nil
+	return approvalOf(r), nil
 }
 
-func (r *approvalRow) action() bus.Action {
+func answerOf(r *approvals.Row) bus.Action {
 	verb := "approve"
-	if r.Deciding == Declined {
+	if r.Deciding == approvals.Declined {
 		verb = "decline"
 	}
 	return bus.Action{Action: verb, By: r.By, Reason: r.Reason, Tenant: r.Tenant, Agent: r.Agent, Run: r.Run, Hook: r.Hook, Interrupt: r.ID}

@@ -10,7 +10,7 @@ import (
 	"github.com/nats-io/nuid"
 
 	"github.com/hookrail/hookrail/bus"
-	"github.com/hookrail/hookrail/processors/internal/store/identity"
+	"github.com/hookrail/hookrail/processors/internal/store/control"
 	"github.com/hookrail/hookrail/processors/internal/store/table"
 )
 
@@ -36,13 +36,6 @@ type Stop struct {
 	Since  time.Time `json:"since"`
 }
 
-type stopRow struct {
-	Stop
-	Lifted bool `json:"lifted,omitzero"`
-}
-
-func (c Scope) subject() string { return table.StopPrefix + identity.Digest(c.Tenant, c.Agent, c.Run) }
-
 func (c Scope) action(verb string, by Operator) (bus.Action, error) {
 	if c.Tenant == "" || len(c.Run) > maxRunBytes {
 		return bus.Action{}, fmt.Errorf("%w: name a tenant; a run's id may have %d bytes", ErrInvalid, maxRunBytes)
@@ -66,8 +59,8 @@ func (s *Store) Stop(ctx context.Context, scope Scope, by Operator) error {
 			return fmt.Errorf("%w: %d stops are in force or were lifted in the last hour; resume some, or stop the agent", ErrInvalid, maxStops)
 		}
 	}
-	err = table.Update(ctx, s.control, scope.subject(), func(*stopRow) (*stopRow, time.Duration, error) {
-		return &stopRow{Stop: Stop{scope, action.By, action.Reason, s.now().UTC()}}, 0, nil
+	err = table.Update(ctx, s.control, control.Scope(scope).Subject(), func(*control.Stop) (*control.Stop, time.Duration, error) {
+		return &control.Stop{Scope: control.Scope(scope), By: action.By, Reason: action.Reason, Since: s.now().UTC()}, 0, nil
 	})
 	if err != nil {
 		return err
@@ -86,7 +79,7 @@ func (s *Store) Resume(ctx context.Context, scope Scope, by Operator) error {
 	if err != nil {
 		return err
 	}
-	err = table.Update(ctx, s.control, scope.subject(), func(old *stopRow) (*stopRow, time.Duration, error) {
+	err = table.Update(ctx, s.control, control.Scope(scope).Subject(), func(old *control.Stop) (*control.Stop, time.Duration, error) {
 		if old == nil || old.Lifted {
 			return nil, 0, fmt.Errorf("%w: no stop has exactly this tenant, agent and run", ErrNotFound)
 		}
@@ -96,19 +89,19 @@ func (s *Store) Resume(ctx context.Context, scope Scope, by Operator) error {
 		return err
 	}
 	return s.recordThen(ctx, action, func(string) error {
-		return table.Update(ctx, s.control, scope.subject(), func(*stopRow) (*stopRow, time.Duration, error) {
-			return &stopRow{Stop{Scope: scope}, true}, liftedLife, nil
+		return table.Update(ctx, s.control, control.Scope(scope).Subject(), func(*control.Stop) (*control.Stop, time.Duration, error) {
+			return &control.Stop{Scope: control.Scope(scope), Lifted: true}, liftedLife, nil
 		})
 	})
 }
 
 // Stops lists the stops in force, oldest first.
 func (s *Store) Stops(ctx context.Context) ([]Stop, error) {
-	rows, err := table.List[stopRow](ctx, s.control, table.StopPrefix+"*")
+	rows, err := table.List[control.Stop](ctx, s.control, table.StopPrefix+"*")
 	stops := []Stop{}
 	for _, r := range rows {
 		if !r.Lifted {
-			stops = append(stops, r.Stop)
+			stops = append(stops, Stop{Scope(r.Scope), r.By, r.Reason, r.Since})
 		}
 	}
 	slices.SortStableFunc(stops, func(a, b Stop) int { return a.Since.Compare(b.Since) })

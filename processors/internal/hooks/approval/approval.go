@@ -11,8 +11,8 @@ import (
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
 	"github.com/hookrail/hookrail/processors/internal/stateful"
+	"github.com/hookrail/hookrail/processors/internal/store/approvals"
 	"github.com/hookrail/hookrail/processors/internal/store/table"
-	"github.com/hookrail/hookrail/processors/state"
 )
 
 // Config is the hook's settings.
@@ -39,7 +39,7 @@ type hook struct {
 }
 
 // New returns the hook. Approvals are kept under its name. In shadow mode it asks nobody.
-func New(config Config, name string, shadow bool, approvals table.Table) (processors.Hook, error) {
+func New(config Config, name string, shadow bool, rows table.Table) (processors.Hook, error) {
 	switch {
 	case config.Expires > maxExpires:
 		return nil, errors.New("expires can be 90d at most")
@@ -48,7 +48,7 @@ func New(config Config, name string, shadow bool, approvals table.Table) (proces
 	}
 	h := &hook{
 		name: name, message: cmp.Or(config.Message, "This call needs approval."), expires: cmp.Or(config.Expires, defaultExpires),
-		shadow: shadow, approvals: approvals, now: time.Now,
+		shadow: shadow, approvals: rows, now: time.Now,
 	}
 	return processors.Func(h.run, bus.BeforeModel, bus.BeforeTool, bus.BeforeHandoff), nil
 }
@@ -64,9 +64,9 @@ func (h *hook) run(ctx context.Context, event *bus.Event) (processors.Outcome, e
 		return stateful.Failed(err)
 	}
 	switch answer.Status {
-	case state.Approved:
+	case approvals.Approved:
 		return processors.Outcome{Reason: "Approval " + answer.ID + " was granted.", Replayed: answer.Replayed, Undo: answer.Undo}, nil
-	case state.Declined:
+	case approvals.Declined:
 		reason := strings.TrimSpace("A person declined this call. " + answer.Reason)
 		return processors.Outcome{Verdict: bus.Deny, Code: bus.CodeApprovalDeclined, Reason: reason}, nil
 	}

@@ -6,13 +6,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors/internal/lang/detect"
+	"github.com/hookrail/hookrail/processors/internal/store/approvals"
 	"github.com/hookrail/hookrail/processors/internal/store/identity"
 	"github.com/hookrail/hookrail/processors/internal/store/table"
-	"github.com/hookrail/hookrail/processors/state"
 )
 
 const (
@@ -20,23 +18,9 @@ const (
 	maxNameBytes    = 1024
 )
 
-// approvalRow is a stored approval, as far as it is the hook's to write.
-type approvalRow struct {
-	state.Approval
-	// Sent is the event's content as sent, and Seen as the approver was shown it.
-	Sent string `json:"sent"`
-	Seen string `json:"seen"`
-	// Granted lists the requests that the approval has let through.
-	Granted identity.Requests `json:"granted,omitempty"`
-	// Operators holds the members that package state writes.
-	Operators jsontext.Value `json:",embed"` //nolint:staticcheck // It knows only the older name of this option.
-}
-
-func (r *approvalRow) life(now time.Time) time.Duration { return max(r.Expires.Sub(now), time.Second) }
-
 // standing is where an event's approval stands for one request.
 type standing struct {
-	state.Approval
+	*approvals.Row
 	// Replayed says that an earlier request was already let through.
 	Replayed bool
 	// Undo, set when approved, takes back that this request was let through.
@@ -48,45 +32,46 @@ type standing struct {
 func (h *hook) ask(ctx context.Context, event *bus.Event) (standing, error) {
 	ctx, cancel := table.HookContext(ctx)
 	defer cancel()
-	key := identity.Digest(identity.Of(event), h.name)[:table.ApprovalKeyLength]
-	subject, attempt := table.ApprovalPrefix+key, identity.NewRequest(event)
+	key := approvals.Key(event, h.name)
+	subject, attempt := approvals.Subject(key), identity.NewRequest(event)
 	sent, seen := identity.Content(event.AsSent()), identity.Digest(identity.Content(event), event.Run.User)
-	var r *approvalRow
-	err := table.Update(ctx, h.approvals, subject, func(old *approvalRow) (*approvalRow, time.Duration, error) {
+	var r *approvals.Row
+	err := table.Update(ctx, h.approvals, subject, func(old *approvals.Row) (*approvals.Row, time.Duration, error) {
 		now := h.now().UTC()
 		switch r = old; {
 		case r != nil && r.Sent != sent:
 			return nil, 0, identity.ErrOtherContent
-		case r == nil || !now.Before(r.Expires) || (r.Seen != seen && r.Status != state.Declined):
-			r = &approvalRow{Approval: h.request(key+identity.Nonce(), event, now), Sent: sent, Seen: seen}
-		case r.Status == state.Approved:
+		case r == nil || !now.Before(r.Expires) || (r.Seen != seen && r.Status != approvals.Declined):
+			r = h.request(key+identity.Nonce(), event, now)
+			r.Sent, r.Seen = sent, seen
+		case r.Status == approvals.Approved:
 			r.Granted = r.Granted.With(attempt)
 		default:
 			return nil, 0, nil
 		}
-		return r, r.life(now), nil
+		return r, r.Life(now), nil
 	})
 	if err != nil {
 		return standing{}, err
 	}
-	found := standing{Approval: r.Approval}
-	if r.Status == state.Approved {
+	found := standing{Row: r}
+	if r.Status == approvals.Approved {
 		found.Replayed = len(r.Granted) > 1
 		found.Undo = func(ctx context.Context) {
 			// If this fails, the next request is told "replayed", which is the safe side.
-			_ = table.Update(ctx, h.approvals, subject, func(r *approvalRow) (*approvalRow, time.Duration, error) {
+			_ = table.Update(ctx, h.approvals, subject, func(r *approvals.Row) (*approvals.Row, time.Duration, error) {
 				if r == nil || !slices.Contains(r.Granted, attempt) {
 					return nil, 0, nil
 				}
 				r.Granted = r.Granted.Without(attempt)
-				return r, r.life(h.now()), nil
+				return r, r.Life(h.now()), nil
 			})
 		}
 	}
 	return found, nil
 }
 
-func (h *hook) request(id string, event *bus.Event, now time.Time) state.Approval {
+func (h *hook) request(id string, event *bus.Event, now time.Time) *approvals.Row {
 	shown := event.Tool.Args
 	switch event.Point {
 	case bus.BeforeModel:
@@ -102,8 +87,8 @@ func (h *hook) request(id string, event *bus.Event, now time.Time) state.Approva
 	if len(shown) > 0 {
 		preview = string(detect.ScrubJSON(bus.Compact(shown)))
 	}
-	return state.Approval{
-		ID: id, Status: state.Pending, Tenant: event.Tenant, Agent: event.Agent, Hook: h.name, Point: event.Point,
+	return &approvals.Row{
+		ID: id, Status: approvals.Pending, Tenant: event.Tenant, Agent: event.Agent, Hook: h.name, Point: event.Point,
 		Name: clip(event.Name(), maxNameBytes), Run: clip(event.Run.ID, maxNameBytes), User: clip(event.Run.User, maxNameBytes),
 		Message: h.message, Preview: clip(preview, maxPreviewBytes), Truncated: len(preview) > maxPreviewBytes,
 		Requested: now, Expires: now.Add(h.expires),

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/processors/internal/store/approvals"
 	"github.com/hookrail/hookrail/processors/internal/store/table"
 	"github.com/hookrail/hookrail/processors/internal/stream/streamtest"
 	"github.com/hookrail/hookrail/processors/state"
@@ -31,10 +32,10 @@ func TestAGrantedApprovalExpires(t *testing.T) {
 	id := ask().ID
 	_, err = operator.Approve(ctx, id, state.Operator{Name: "ada"})
 	require.NoError(t, err)
-	assert.Equal(t, state.Approved, ask().Status)
+	assert.Equal(t, approvals.Approved, ask().Status)
 
 	now = now.Add(time.Hour)
-	assert.Equal(t, state.Pending, ask().Status)
+	assert.Equal(t, approvals.Pending, ask().Status)
 	_, err = operator.Approve(ctx, id, state.Operator{Name: "ada"})
 	require.ErrorIs(t, err, state.ErrNotFound, "the old id does not answer the new request")
 }

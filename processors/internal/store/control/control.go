@@ -16,7 +16,6 @@ import (
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors/internal/store/ledger"
 	"github.com/hookrail/hookrail/processors/internal/store/table"
-	"github.com/hookrail/hookrail/processors/state"
 )
 
 const (
@@ -29,13 +28,8 @@ const (
 type view struct {
 	created  time.Time
 	seq      uint64
-	stops    map[state.Scope]state.Stop
+	stops    map[Scope]Stop
 	declared map[string]ledger.Declaration
-}
-
-type stopRow struct {
-	state.Stop
-	Lifted bool `json:"lifted"`
 }
 
 // Watcher answers from memory, so that no call pays a round trip for it.
@@ -64,20 +58,20 @@ func (w *Watcher) Close() {
 }
 
 // Stopped returns the stop that covers a before event.
-func (w *Watcher) Stopped(event *bus.Event) (state.Stop, bool) {
+func (w *Watcher) Stopped(event *bus.Event) (Stop, bool) {
 	view := w.view.Load()
 	if view == nil || len(view.stops) == 0 || event.Point.IsAfter() {
-		return state.Stop{}, false
+		return Stop{}, false
 	}
 	tenant, agent, run := event.Tenant, event.Agent, event.Run.ID
-	for _, scope := range [...]state.Scope{
+	for _, scope := range [...]Scope{
 		{Tenant: tenant}, {Tenant: tenant, Agent: agent}, {Tenant: tenant, Run: run}, {Tenant: tenant, Agent: agent, Run: run},
 	} {
 		if stop, found := view.stops[scope]; found {
 			return stop, true
 		}
 	}
-	return state.Stop{}, false
+	return Stop{}, false
 }
 
 // ownBudgets are those of this worker's configuration.
@@ -210,7 +204,7 @@ func (w *Watcher) catchUp(ctx context.Context, afresh bool) error {
 		if err != nil {
 			return err
 		}
-		v := &view{created: info.Created, stops: map[state.Scope]state.Stop{}, declared: map[string]ledger.Declaration{}}
+		v := &view{created: info.Created, stops: map[Scope]Stop{}, declared: map[string]ledger.Declaration{}}
 		if old != nil && !afresh && old.created.Equal(info.Created) {
 			v.seq, v.stops, v.declared = old.seq, maps.Clone(old.stops), maps.Clone(old.declared)
 		}
@@ -237,8 +231,8 @@ func (v *view) apply(r table.Row) error {
 	v.seq = r.Seq
 	switch {
 	case strings.HasPrefix(r.Subject, table.StopPrefix):
-		stop, err := table.Decode[stopRow](r.Data)
-		if v.stops[stop.Scope] = stop.Stop; stop.Lifted {
+		stop, err := table.Decode[Stop](r.Data)
+		if v.stops[stop.Scope] = stop; stop.Lifted {
 			delete(v.stops, stop.Scope)
 		}
 		return err

@@ -28,10 +28,6 @@ const (
 	CommittedPrefix = "hookrail.state.committed."
 )
 
-// ApprovalKeyLength is how much of an approval's id names its row. The rest is a
-// nonce, so that a request asked anew has another id.
-const ApprovalKeyLength = 20
-
 // StreamConfigs returns the settings of the state's streams, with one replica each.
 func StreamConfigs() []jetstream.StreamConfig {
 	config := func(name, prefix, holds string) jetstream.StreamConfig {
