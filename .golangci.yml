@@ -17,7 +17,7 @@ linters:
           deny:
             - {pkg: github.com/nats-io/nats-server, desc: only bus/embedded links the server}
         bus:
-          files: ["**/bus/**", "!$test"]
+          files: ["**/bus/**", "!**/bus/unstable/**", "!$test"]
           deny:
             - {pkg: github.com/hookrail/hookrail/, desc: bus imports nothing of Hookrail}
         agentclient:

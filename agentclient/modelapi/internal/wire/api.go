@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/rawjson"
+	"github.com/hookrail/hookrail/bus/unstable/sse"
 )
 
 // API is one provider's format.
@@ -80,16 +82,16 @@ func ErrorBody(status int, code, message string) []byte {
 	case status >= 500:
 		kind = "api_error"
 	}
-	detail := typed(kind).with("code", bus.String(code)).with("message", bus.String(message)).with("param", null)
-	return typed("error").with("error", detail.json()).json()
+	detail := typed(kind).With("code", bus.String(code)).With("message", bus.String(message)).With("param", null)
+	return typed("error").With("error", detail.JSON()).JSON()
 }
 
 // ErrorEvent returns the event that ends a stream with an error.
 func ErrorEvent(data []byte) []byte {
-	if objectOf(data).text("type") == responseFailed {
-		return encodeEvent(responseFailed, data)
+	if rawjson.ObjectOf(data).Text("type") == responseFailed {
+		return sse.Encode(responseFailed, data)
 	}
-	return encodeEvent("error", data)
+	return sse.Encode("error", data)
 }
 
 // Overlay returns the JSON object base with the members of the JSON object over.
@@ -98,9 +100,9 @@ func Overlay(base, over []byte) (bus.JSON, error) {
 	if err != nil {
 		return nil, err
 	}
-	merged := objectOf(base)
+	merged := rawjson.ObjectOf(base)
 	for _, m := range members {
-		merged = merged.with(m.name, m.value)
+		merged = merged.With(m.Name, m.Value)
 	}
-	return merged.json(), nil
+	return merged.JSON(), nil
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 )
 
 const (
@@ -26,7 +27,7 @@ func chatAPI() *API {
 }
 
 func wantsUsage(r *Request) bool {
-	return string(r.body.object("stream_options").get("include_usage")) == "true"
+	return string(r.body.Object("stream_options").Get("include_usage")) == "true"
 }
 
 // askForUsage sets include_usage, without which a stream reports none.
@@ -34,7 +35,7 @@ func askForUsage(r *Request, body object) object {
 	if !r.Stream || wantsUsage(r) {
 		return body
 	}
-	return body.with("stream_options", body.object("stream_options").with("include_usage", bus.JSON("true")).json())
+	return body.With("stream_options", body.Object("stream_options").With("include_usage", bus.JSON("true")).JSON())
 }
 
 func chatUsage(usage object) bus.Usage {
@@ -42,38 +43,38 @@ func chatUsage(usage object) bus.Usage {
 }
 
 func openAIUsage(usage object, input, output string) bus.Usage {
-	details := usage.object(input + "_details")
-	u := bus.Usage{OutputTokens: usage.countOrZero(output),
-		CachedInputTokens: details.countOrZero("cached_tokens"), CacheWriteTokens: details.countOrZero("cache_write_tokens")}
-	u.InputTokens = max(usage.countOrZero(input), u.CachedInputTokens+u.CacheWriteTokens)
+	details := usage.Object(input + "_details")
+	u := bus.Usage{OutputTokens: countOrZero(usage, output),
+		CachedInputTokens: countOrZero(details, "cached_tokens"), CacheWriteTokens: countOrZero(details, "cache_write_tokens")}
+	u.InputTokens = max(countOrZero(usage, input), u.CachedInputTokens+u.CacheWriteTokens)
 	return u
 }
 
 func openAIUsageJSON(u bus.Usage, input, output string) bus.JSON {
-	details := object{}.with("cached_tokens", number(u.CachedInputTokens)).with("cache_write_tokens", number(u.CacheWriteTokens))
-	return object{}.with(input, number(u.InputTokens)).with(input+"_details", details.json()).
-		with(output, number(u.OutputTokens)).with(output+"_details", bus.JSON(`{"reasoning_tokens":0}`)).
-		with("total_tokens", number(u.InputTokens+u.OutputTokens)).json()
+	details := object{}.With("cached_tokens", number(u.CachedInputTokens)).With("cache_write_tokens", number(u.CacheWriteTokens))
+	return object{}.With(input, number(u.InputTokens)).With(input+"_details", details.JSON()).
+		With(output, number(u.OutputTokens)).With(output+"_details", bus.JSON(`{"reasoning_tokens":0}`)).
+		With("total_tokens", number(u.InputTokens+u.OutputTokens)).JSON()
 }
 
 func tidyChoice(was, now object) object {
-	before, message := was.object("message"), now.object("message")
-	if !same(before.get("content"), message.get("content")) {
-		message = message.replacing("annotations", emptyList)
+	before, message := was.Object("message"), now.Object("message")
+	if !same(before.Get("content"), message.Get("content")) {
+		message = message.Replacing("annotations", emptyList)
 	}
-	if audio := message.object("audio"); !same(before.object("audio").get("transcript"), audio.get("transcript")) {
-		message = message.replacing("audio", audio.replacing("data", emptyText).json())
+	if audio := message.Object("audio"); !same(before.Object("audio").Get("transcript"), audio.Get("transcript")) {
+		message = message.Replacing("audio", audio.Replacing("data", emptyText).JSON())
 	}
 	// token_ids is vLLM's.
-	return now.replacing("message", message.json()).replacing("logprobs", null).replacing("token_ids", null)
+	return now.Replacing("message", message.JSON()).Replacing("logprobs", null).Replacing("token_ids", null)
 }
 
 func newID(prefix string) bus.JSON { return bus.String(prefix + "hookrail" + rand.Text()) }
 
 func chatAnswer(model string, text bus.JSON, usage bus.Usage) object {
-	message := objectOf([]byte(`{"role":"assistant","content":"","refusal":null}`)).with("content", text)
-	choice := objectOf([]byte(`{"index":0,"message":{},"logprobs":null,"finish_reason":"stop"}`)).with("message", message.json())
-	return object{}.with("id", newID("chatcmpl-")).with("object", bus.String("chat.completion")).
-		with("created", number(time.Now().Unix())).with("model", bus.String(model)).
-		with("choices", list(choice.json())).with("usage", openAIUsageJSON(usage, "prompt_tokens", "completion_tokens"))
+	message := rawjson.ObjectOf([]byte(`{"role":"assistant","content":"","refusal":null}`)).With("content", text)
+	choice := rawjson.ObjectOf([]byte(`{"index":0,"message":{},"logprobs":null,"finish_reason":"stop"}`)).With("message", message.JSON())
+	return object{}.With("id", newID("chatcmpl-")).With("object", bus.String("chat.completion")).
+		With("created", number(time.Now().Unix())).With("model", bus.String(model)).
+		With("choices", rawjson.List(choice.JSON())).With("usage", openAIUsageJSON(usage, "prompt_tokens", "completion_tokens"))
 }

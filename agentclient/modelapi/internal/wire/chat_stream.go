@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/rawjson"
+	"github.com/hookrail/hookrail/bus/unstable/sse"
 )
 
 type chatFolder struct {
@@ -20,20 +22,20 @@ type chatFolder struct {
 
 func (c *chatFolder) add(f *frame, chunk object) error {
 	f.known = chatEnvelope + " choices"
-	choices := chunk.items("choices")
-	if choices == nil && chunk.has("choices") {
+	choices := chunk.Items("choices")
+	if choices == nil && chunk.Has("choices") {
 		return errors.New(`"choices" is not a list`)
 	}
-	f.hidden = c.hideUsage && len(choices) == 0 && chunk.has("usage")
+	f.hidden = c.hideUsage && len(choices) == 0 && chunk.Has("usage")
 	if c.envelope == nil && len(choices) > 0 {
 		c.envelope = chunkEnvelope(chunk)
 	}
 	for _, raw := range choices {
-		if err := c.addChoice(objectOf(raw)); err != nil {
+		if err := c.addChoice(rawjson.ObjectOf(raw)); err != nil {
 			return err
 		}
 	}
-	if usage := chunk.object("usage"); len(usage) > 0 {
+	if usage := chunk.Object("usage"); len(usage) > 0 {
 		c.usage, c.generated = usage, 0
 	}
 	c.complete = len(c.choices) > 0 && c.unfinished == 0
@@ -44,52 +46,52 @@ func (c *chatFolder) addChoice(choice object) error {
 	if choice == nil {
 		return errors.New("a choice is not an object")
 	}
-	index := choice.countOrZero("index")
+	index := countOrZero(choice, "index")
 	if _, ok := c.positions[index]; !ok {
 		c.positions[index], c.choices = len(c.choices), append(c.choices, &sum{})
 		c.unfinished++
 	}
 	total := c.choices[c.positions[index]]
-	if choice.text("finish_reason") != "" && !total.hasText("finish_reason") {
+	if choice.Text("finish_reason") != "" && !total.hasText("finish_reason") {
 		c.unfinished--
 	}
 	return total.addObject(choice, &c.generated)
 }
 
 func chunkEnvelope(chunk object) object {
-	return chunk.only(func(m member) bool { return chatEnvelope.has(m.name) && m.name != "usage" })
+	return chunk.Only(func(m member) bool { return chatEnvelope.has(m.Name) && m.Name != "usage" })
 }
 
 func (c *chatFolder) reply() (object, []int, error) {
 	choices := make([]bus.JSON, len(c.choices))
 	var unseen []int
 	for i, total := range c.choices {
-		choice := objectOf(total.json())
-		if choice.has("message") && choice.has("delta") {
+		choice := rawjson.ObjectOf(total.json())
+		if choice.Has("message") && choice.Has("delta") {
 			// Some servers repeat the text so far in a message of their own.
 			unseen = append(unseen, i)
 		}
-		if delta := choice.get("delta"); delta != nil {
-			choice = choice.with("delta", nil).with("message", delta)
+		if delta := choice.Get("delta"); delta != nil {
+			choice = choice.With("delta", nil).With("message", delta)
 		}
-		choices[i] = choice.json()
+		choices[i] = choice.JSON()
 	}
-	reply := c.envelope.with("choices", list(choices...))
+	reply := c.envelope.With("choices", rawjson.List(choices...))
 	if c.usage != nil {
-		reply = reply.with("usage", c.usage.json())
+		reply = reply.With("usage", c.usage.JSON())
 	}
 	return reply, unseen, nil
 }
 
 // rewrite sends a changed choice where its last chunk stood, as that chunk may also hold the usage.
 func (c *chatFolder) rewrite(frames []frame, _, now object, changed []bool) []frame {
-	choices, sent := now.items("choices"), make([]bool, len(changed))
+	choices, sent := now.Items("choices"), make([]bool, len(changed))
 	var reversed []frame
 	for _, f := range slices.Backward(frames) {
-		chunk := objectOf(f.data)
+		chunk := rawjson.ObjectOf(f.Data)
 		var opening []frame
-		kept := mapItems(chunk.get("choices"), func(_ int, choice object) object {
-			i := c.positions[choice.countOrZero("index")]
+		kept := mapItems(chunk.Get("choices"), func(_ int, choice object) object {
+			i := c.positions[countOrZero(choice, "index")]
 			switch {
 			case !changed[i]:
 				return choice
@@ -97,15 +99,15 @@ func (c *chatFolder) rewrite(frames []frame, _, now object, changed []bool) []fr
 				return nil
 			}
 			sent[i] = true
-			frames, closing := renderChoice(c.envelope, objectOf(choices[i]))
+			frames, closing := renderChoice(c.envelope, rawjson.ObjectOf(choices[i]))
 			opening = append(opening, frames...)
 			return closing
 		})
 		switch {
-		case same(kept, chunk.get("choices")):
+		case same(kept, chunk.Get("choices")):
 			reversed = append(reversed, f)
-		case !same(kept, emptyList) || chunk.has("usage") && !c.hideUsage:
-			reversed = append(reversed, f.with(chunk.with("choices", kept)))
+		case !same(kept, emptyList) || chunk.Has("usage") && !c.hideUsage:
+			reversed = append(reversed, f.with(chunk.With("choices", kept)))
 		}
 		slices.Reverse(opening)
 		reversed = append(reversed, opening...)
@@ -117,28 +119,28 @@ func (c *chatFolder) rewrite(frames []frame, _, now object, changed []bool) []fr
 // renderChoice returns the chunks that carry a choice's message, and the choice that
 // ends it. Each tool call has a chunk of its own, which is how SDKs see where one ends.
 func renderChoice(envelope, choice object) (frames []frame, closing object) {
-	message := choice.object("message")
-	deltas := []object{message.with("tool_calls", nil)}
-	for i, call := range message.items("tool_calls") {
-		deltas = append(deltas, object{}.with("tool_calls", list(objectOf(call).with("index", number(i)).json())))
+	message := choice.Object("message")
+	deltas := []object{message.With("tool_calls", nil)}
+	for i, call := range message.Items("tool_calls") {
+		deltas = append(deltas, object{}.With("tool_calls", rawjson.List(rawjson.ObjectOf(call).With("index", number(i)).JSON())))
 	}
-	index := number(choice.countOrZero("index"))
+	index := number(countOrZero(choice, "index"))
 	for _, delta := range deltas {
-		part := object{}.with("index", index).with("delta", delta.json()).with("finish_reason", null)
-		frames = append(frames, newFrame(envelope.with("choices", list(part.json()))))
+		part := object{}.With("index", index).With("delta", delta.JSON()).With("finish_reason", null)
+		frames = append(frames, newFrame(envelope.With("choices", rawjson.List(part.JSON()))))
 	}
-	return frames, choice.with("message", nil).with("index", index).with("delta", noMembers)
+	return frames, choice.With("message", nil).With("index", index).With("delta", noMembers)
 }
 
 func renderChat(r *Request, reply object) []frame {
-	envelope := chunkEnvelope(reply).with("object", bus.String("chat.completion.chunk"))
+	envelope := chunkEnvelope(reply).With("object", bus.String("chat.completion.chunk"))
 	var frames []frame
-	for _, choice := range reply.items("choices") {
-		opening, closing := renderChoice(envelope, objectOf(choice))
-		frames = append(append(frames, opening...), newFrame(envelope.with("choices", list(closing.json()))))
+	for _, choice := range reply.Items("choices") {
+		opening, closing := renderChoice(envelope, rawjson.ObjectOf(choice))
+		frames = append(append(frames, opening...), newFrame(envelope.With("choices", rawjson.List(closing.JSON()))))
 	}
-	if wantsUsage(r) && reply.has("usage") {
-		frames = append(frames, newFrame(envelope.with("choices", emptyList).with("usage", reply.get("usage"))))
+	if wantsUsage(r) && reply.Has("usage") {
+		frames = append(frames, newFrame(envelope.With("choices", emptyList).With("usage", reply.Get("usage"))))
 	}
-	return append(frames, frame{event: event{raw: encodeEvent("", []byte(doneMarker))}})
+	return append(frames, frame{Event: sse.Event{Raw: sse.Encode("", []byte(doneMarker))}})
 }

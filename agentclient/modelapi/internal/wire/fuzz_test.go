@@ -4,31 +4,11 @@ import (
 	"bytes"
 	"strings"
 	"testing"
-	"testing/iotest"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/hookrail/hookrail/bus"
 )
-
-func FuzzEventReader(f *testing.F) {
-	f.Add("\ufeffevent: a\r\ndata: 1\rdata\n\n: note\n\ndata:2\r")
-	f.Fuzz(func(t *testing.T, raw string) {
-		whole, byBytes := newEventReader(strings.NewReader(raw)), newEventReader(iotest.OneByteReader(strings.NewReader(raw)))
-		var joined strings.Builder
-		for {
-			a, err := whole.next()
-			b, otherErr := byBytes.next()
-			require.Equal(t, a, b)
-			require.Equal(t, err, otherErr)
-			if err != nil {
-				break
-			}
-			joined.Write(a.raw)
-		}
-		require.Equal(t, raw, joined.String())
-	})
-}
 
 func FuzzChatStream(f *testing.F)      { fuzzStream(f, "chat") }
 func FuzzResponsesStream(f *testing.F) { fuzzStream(f, "responses") }

@@ -71,6 +71,6 @@ func bodyOf(t testing.TB, reply *Reply, output bus.JSON) string {
 	return string(body)
 }
 
-func sse(data ...string) string {
+func eventsOf(data ...string) string {
 	return "data: " + strings.Join(data, "\n\ndata: ") + "\n\n"
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 )
 
 // voidSignature marks a thinking block whose text a hook changed.
@@ -25,69 +26,69 @@ func messagesAPI() *API {
 // dropChangedThinking leaves out the thinking blocks that hooks changed, in this
 // prompt or in an earlier reply. Anthropic refuses one that no longer fits its signature.
 func dropChangedThinking(r *Request, body object) object {
-	was, now := r.body.get("messages"), body.get("messages")
+	was, now := r.body.Get("messages"), body.Get("messages")
 	if !bytes.Contains(now, []byte(voidSignature)) && (bytes.Equal(was, now) || !bytes.Contains(now, []byte(`"signature"`))) {
 		return body
 	}
-	pair := func(block object) [2]string { return [...]string{block.text("signature"), block.text("thinking")} }
+	pair := func(block object) [2]string { return [...]string{block.Text("signature"), block.Text("thinking")} }
 	signed := map[[2]string]bool{}
-	for _, message := range itemsOf(was) {
-		for _, raw := range objectOf(message).items("content") {
-			if block := objectOf(raw); block.text("type") == "thinking" {
+	for _, message := range rawjson.Items(was) {
+		for _, raw := range rawjson.ObjectOf(message).Items("content") {
+			if block := rawjson.ObjectOf(raw); block.Text("type") == "thinking" {
 				signed[pair(block)] = true
 			}
 		}
 	}
-	return body.with("messages", mapItems(now, func(_ int, message object) object {
-		content := mapItems(message.get("content"), func(_ int, block object) object {
-			signature := block.text("signature")
-			if block.text("type") == "thinking" && signature != "" &&
+	return body.With("messages", mapItems(now, func(_ int, message object) object {
+		content := mapItems(message.Get("content"), func(_ int, block object) object {
+			signature := block.Text("signature")
+			if block.Text("type") == "thinking" && signature != "" &&
 				(signature == voidSignature || !signed[pair(block)]) {
 				return nil
 			}
 			return block
 		})
-		if bytes.Equal(content, emptyList) && len(message.items("content")) > 0 {
+		if bytes.Equal(content, emptyList) && len(message.Items("content")) > 0 {
 			return nil
 		}
-		return message.with("content", content)
+		return message.With("content", content)
 	}))
 }
 
 // messagesUsage adds in what Anthropic counts apart: cache reads and writes, and compaction.
 func messagesUsage(usage object) bus.Usage {
 	counted := []object{usage}
-	for _, raw := range usage.items("iterations") {
-		if iteration := objectOf(raw); iteration.text("type") == "compaction" {
+	for _, raw := range usage.Items("iterations") {
+		if iteration := rawjson.ObjectOf(raw); iteration.Text("type") == "compaction" {
 			counted = append(counted, iteration)
 		}
 	}
 	var u bus.Usage
 	for _, part := range counted {
-		u.CachedInputTokens += part.countOrZero("cache_read_input_tokens")
-		u.CacheWriteTokens += part.countOrZero("cache_creation_input_tokens")
-		u.InputTokens += part.countOrZero("input_tokens")
-		u.OutputTokens += part.countOrZero("output_tokens")
+		u.CachedInputTokens += countOrZero(part, "cache_read_input_tokens")
+		u.CacheWriteTokens += countOrZero(part, "cache_creation_input_tokens")
+		u.InputTokens += countOrZero(part, "input_tokens")
+		u.OutputTokens += countOrZero(part, "output_tokens")
 	}
 	u.InputTokens += u.CachedInputTokens + u.CacheWriteTokens
 	return u
 }
 
 func tidyBlock(was, now object) object {
-	if was.text("text") != now.text("text") {
-		now = now.replacing("citations", null)
+	if was.Text("text") != now.Text("text") {
+		now = now.Replacing("citations", null)
 	}
-	if was.text("thinking") != now.text("thinking") && now.text("signature") != "" {
-		now = now.with("signature", bus.String(voidSignature))
+	if was.Text("thinking") != now.Text("thinking") && now.Text("signature") != "" {
+		now = now.With("signature", bus.String(voidSignature))
 	}
 	return now
 }
 
 func messagesAnswer(model string, text bus.JSON, u bus.Usage) object {
-	usage := object{}.with("input_tokens", number(u.InputTokens-u.CachedInputTokens-u.CacheWriteTokens)).
-		with("cache_creation_input_tokens", number(u.CacheWriteTokens)).with("cache_read_input_tokens", number(u.CachedInputTokens)).
-		with("output_tokens", number(u.OutputTokens))
-	return typed("message").with("id", newID("msg_")).with("role", bus.String("assistant")).with("model", bus.String(model)).
-		with("content", list(typed("text").with("text", text).json())).
-		with("stop_reason", bus.String("end_turn")).with("stop_sequence", null).with("usage", usage.json())
+	usage := object{}.With("input_tokens", number(u.InputTokens-u.CachedInputTokens-u.CacheWriteTokens)).
+		With("cache_creation_input_tokens", number(u.CacheWriteTokens)).With("cache_read_input_tokens", number(u.CachedInputTokens)).
+		With("output_tokens", number(u.OutputTokens))
+	return typed("message").With("id", newID("msg_")).With("role", bus.String("assistant")).With("model", bus.String(model)).
+		With("content", rawjson.List(typed("text").With("text", text).JSON())).
+		With("stop_reason", bus.String("end_turn")).With("stop_sequence", null).With("usage", usage.JSON())
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 )
 
 // Reply is a provider's whole reply, which came plain or as a stream.
@@ -25,11 +26,11 @@ func (r *Request) ParseReply(raw []byte) (*Reply, error) {
 	if err != nil {
 		return nil, err
 	}
-	usage := r.api.usageOf(body.object("usage"))
+	usage := r.api.usageOf(body.Object("usage"))
 	if r.Free {
 		usage = &bus.Usage{}
 	}
-	return &Reply{Output: view(body, r.api.envelope).json(), Usage: usage, api: r.api, body: body, raw: raw}, nil
+	return &Reply{Output: view(body, r.api.envelope).JSON(), Usage: usage, api: r.api, body: body, raw: raw}, nil
 }
 
 func (a *API) usageOf(usage object) *bus.Usage {
@@ -54,7 +55,7 @@ func (r *Reply) Body(output bus.JSON) ([]byte, error) {
 	}
 	var strays []bus.JSON
 	if r.stream != nil {
-		strays, changed = changed.items(straysMember), changed.with(straysMember, nil)
+		strays, changed = changed.Items(straysMember), changed.With(straysMember, nil)
 	}
 	now, err := merge(r.body, r.api.envelope, changed)
 	if err != nil {
@@ -64,16 +65,16 @@ func (r *Reply) Body(output bus.JSON) ([]byte, error) {
 		return nil, err
 	}
 	if r.stream == nil {
-		return now.json(), nil
+		return now.JSON(), nil
 	}
 	return r.stream.rewrite(r.body, now, strays)
 }
 
 func (a *API) tidyReply(was, now object) (object, error) {
-	if same(was.get(a.items), now.get(a.items)) {
+	if same(was.Get(a.items), now.Get(a.items)) {
 		return now, nil
 	}
-	before, after := was.items(a.items), now.items(a.items)
+	before, after := was.Items(a.items), now.Items(a.items)
 	if after == nil {
 		return nil, fmt.Errorf("%q is not a list", a.items)
 	}
@@ -82,19 +83,19 @@ func (a *API) tidyReply(was, now object) (object, error) {
 		original[string(bus.Compact(item))] = true
 	}
 	for i, raw := range after {
-		item := objectOf(raw)
+		item := rawjson.ObjectOf(raw)
 		switch {
 		case item == nil:
 			return nil, fmt.Errorf("%q holds something other than objects", a.items)
 		case i < len(before) && same(raw, before[i]):
 			after[i] = before[i]
 		case !original[string(bus.Compact(raw))]:
-			after[i] = a.tidy(objectAt(before, i), item).json()
+			after[i] = a.tidy(objectAt(before, i), item).JSON()
 		}
 	}
 	// Some servers repeat the text in output_text.
-	if same(was.get("output_text"), now.get("output_text")) {
-		now = now.with("output_text", nil)
+	if same(was.Get("output_text"), now.Get("output_text")) {
+		now = now.With("output_text", nil)
 	}
-	return now.with(a.items, list(after...)), nil
+	return now.With(a.items, rawjson.List(after...)), nil
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/rawjson"
+	"github.com/hookrail/hookrail/bus/unstable/sse"
 )
 
 var fixtureUsage = &bus.Usage{InputTokens: 30, OutputTokens: 12, CachedInputTokens: 15, CacheWriteTokens: 5}
@@ -81,9 +83,9 @@ func TestHooksMayRemoveItems(t *testing.T) {
 	eachReply(t, func(t *testing.T, raw string, read func(string) *Reply) {
 		reply := read(raw)
 		name := reply.api.items
-		items := objectOf(reply.Output).items(name)
-		again := read(bodyOf(t, reply, object{}.with(name, list(items[:len(items)/4]...)).json()))
-		assert.Len(t, objectOf(again.Output).items(name), len(items)/4)
+		items := rawjson.ObjectOf(reply.Output).Items(name)
+		again := read(bodyOf(t, reply, object{}.With(name, rawjson.List(items[:len(items)/4]...)).JSON()))
+		assert.Len(t, rawjson.ObjectOf(again.Output).Items(name), len(items)/4)
 		assert.NotContains(t, string(again.Output), "exam")
 		assert.Equal(t, fixtureUsage, again.Usage)
 
@@ -140,7 +142,7 @@ func TestProvidersErrorEvents(t *testing.T) {
 		"responses": `{"type":"response.failed","response":{"instructions":"tulip","output":[{"text":"tulip"}],` +
 			`"error":{"message":"busy"},"usage":{"input_tokens":3}}}`,
 	} {
-		stream := streamed(t, api).ReadStream(strings.NewReader(sse(data)))
+		stream := streamed(t, api).ReadStream(strings.NewReader(eventsOf(data)))
 		_, err := readAll(stream)
 		failure, ok := errors.AsType[*Failure](err)
 		require.True(t, ok, api)
@@ -155,11 +157,11 @@ func TestInterleavedChoicesRefusalsAndSplitEmoji(t *testing.T) {
 		return `{"id":"c","choices":[{"index":` + strconv.Itoa(index) + `,"delta":` + delta + `,"finish_reason":` + finish + `}]}`
 	}
 	clean := []string{chunk(0, `{"content":"ok \ud83d"}`, "null"), chunk(0, `{"content":"\ude42"}`, `"stop"`)}
-	reply := fold(t, streamed(t, "chat"), sse(
+	reply := fold(t, streamed(t, "chat"), eventsOf(
 		clean[0], chunk(1, `{"refusal":"not bo@exam"}`, "null"), chunk(2, `{"reasoning_content":"bo@"}`, "null"), clean[1],
 		chunk(2, `{"reasoning_content":"example.org"}`, `"length"`), chunk(1, `{"refusal":"ple.org"}`, `"stop"`)))
 	body := bodyOf(t, reply, mask(reply.Output))
-	assert.Contains(t, body, sse(clean...))
+	assert.Contains(t, body, eventsOf(clean...))
 	assert.JSONEq(t, `{"choices":[
 		{"index":0,"message":{"content":"ok 🙂"},"finish_reason":"stop"},
 		{"index":2,"message":{"reasoning_content":"[R]"},"finish_reason":"length"},
@@ -170,8 +172,8 @@ func TestToolCallsThatShareAnIndexStayApart(t *testing.T) {
 	call := func(id string) string {
 		return `{"choices":[{"delta":{"tool_calls":[{"index":0,"id":"` + id + `","function":{"name":"f","arguments":"{}"}}]}}]}`
 	}
-	reply := fold(t, streamed(t, "chat"), sse(call("a"), call("b"), doneMarker))
-	assert.Len(t, objectAt(objectOf(reply.Output).items("choices"), 0).object("message").items("tool_calls"), 2)
+	reply := fold(t, streamed(t, "chat"), eventsOf(call("a"), call("b"), doneMarker))
+	assert.Len(t, objectAt(rawjson.ObjectOf(reply.Output).Items("choices"), 0).Object("message").Items("tool_calls"), 2)
 }
 
 func TestToolInputCutShortIsStillMasked(t *testing.T) {
@@ -192,7 +194,7 @@ func TestTextThatTheLastEventLacksIsNotSent(t *testing.T) {
 }
 
 func TestItemsThatTheLastEventLeavesOutAreChecked(t *testing.T) {
-	reply := fold(t, streamed(t, "responses"), sse(
+	reply := fold(t, streamed(t, "responses"), eventsOf(
 		`{"type":"response.output_item.done","item":{"type":"message","content":[{"type":"refusal","refusal":"not `+address+`"}]}}`,
 		`{"type":"response.completed","sequence_number":1,"response":{"id":"r"}}`))
 	body := bodyOf(t, reply, mask(reply.Output))
@@ -204,7 +206,7 @@ func TestItemsThatTheLastEventLeavesOutAreChecked(t *testing.T) {
 func TestCompactionCountsAsUsage(t *testing.T) {
 	usage := `{"input_tokens":5,"output_tokens":2,"iterations":[{"type":"compaction","input_tokens":100,"output_tokens":10},` +
 		`{"type":"message","input_tokens":5,"output_tokens":2}]}`
-	assert.Equal(t, bus.Usage{InputTokens: 105, OutputTokens: 12}, messagesUsage(objectOf([]byte(usage))))
+	assert.Equal(t, bus.Usage{InputTokens: 105, OutputTokens: 12}, messagesUsage(rawjson.ObjectOf([]byte(usage))))
 }
 
 type endless string
@@ -216,6 +218,6 @@ func (e endless) Read(p []byte) (int, error) {
 func TestAnEndlessEventIsRefused(t *testing.T) {
 	for _, body := range []io.Reader{endless("x"), endless("data: " + strings.Repeat("x", 1017) + "\n")} {
 		_, err := readAll(streamed(t, "chat").ReadStream(body))
-		assert.ErrorIs(t, err, errEventTooLarge)
+		assert.ErrorIs(t, err, sse.ErrTooLarge)
 	}
 }

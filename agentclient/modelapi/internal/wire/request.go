@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 )
 
 // Request is the body of a model call.
@@ -34,7 +35,7 @@ func (e Endpoint) ParseRequest(raw []byte) (*Request, error) {
 		return nil, err
 	}
 	r := &Request{Endpoint: e, raw: raw, body: body}
-	if r.Model.Name = body.text("model"); r.Model.Name == "" {
+	if r.Model.Name = body.Text("model"); r.Model.Name == "" {
 		return nil, errors.New(`"model" must name a model`)
 	}
 	if r.Stream, err = flag(body, "stream"); err != nil {
@@ -50,13 +51,13 @@ func (e Endpoint) ParseRequest(raw []byte) (*Request, error) {
 	if e.api.conceal != nil {
 		prompt = e.api.conceal(prompt)
 	}
-	r.Model.Prompt = prompt.json()
+	r.Model.Prompt = prompt.JSON()
 	return r, nil
 }
 
 func flag(body object, name string) (bool, error) {
-	value := string(body.get(name))
-	if body.has(name) && value != "true" && value != "false" {
+	value := string(body.Get(name))
+	if body.Has(name) && value != "true" && value != "false" {
 		return false, fmt.Errorf("%q must be true or false", name)
 	}
 	return value == "true", nil
@@ -66,9 +67,9 @@ func flag(body object, name string) (bool, error) {
 func (a *API) maxOutput(body object) (int64, error) {
 	var most int64
 	for _, name := range append(slices.Clip(a.limits), "n") {
-		n, ok := body.count(name)
+		n, ok := countOf(body, name)
 		switch {
-		case !ok && body.has(name):
+		case !ok && body.Has(name):
 			return 0, fmt.Errorf("%q must be a number that is not negative", name)
 		case name == "n":
 			most *= max(n, 1)
@@ -84,16 +85,16 @@ func (a *API) checkNames(body object) error {
 	if err := checkCase(body, a.settings+" "+a.content); err != nil {
 		return err
 	}
-	if err := checkCase(body.object("stream_options"), "include_usage"); err != nil {
+	if err := checkCase(body.Object("stream_options"), "include_usage"); err != nil {
 		return err
 	}
-	for _, raw := range body.items(a.turns) {
-		turn := objectOf(raw)
+	for _, raw := range body.Items(a.turns) {
+		turn := rawjson.ObjectOf(raw)
 		if err := checkCase(turn, "role content type tool_calls"); err != nil {
 			return err
 		}
-		for _, part := range turn.items("content") {
-			if err := checkCase(objectOf(part), "type text content"); err != nil {
+		for _, part := range turn.Items("content") {
+			if err := checkCase(rawjson.ObjectOf(part), "type text content"); err != nil {
 				return err
 			}
 		}
@@ -104,8 +105,8 @@ func (a *API) checkNames(body object) error {
 func checkCase(o object, known names) error {
 	seen := make(map[string]bool, len(o))
 	for _, m := range o {
-		folded := strings.ToLower(strings.ToUpper(m.name))
-		if folded != m.name && known.has(folded) {
+		folded := strings.ToLower(strings.ToUpper(m.Name))
+		if folded != m.Name && known.has(folded) {
 			return fmt.Errorf("a name differs from %q only in letter case", folded)
 		}
 		if seen[folded] {
@@ -132,10 +133,10 @@ func (r *Request) Body(prompt bus.JSON) ([]byte, error) {
 		}
 	}
 	body = r.api.outgoing(r, body)
-	if slices.EqualFunc(body, r.body, func(a, b member) bool { return a.name == b.name && bytes.Equal(a.value, b.value) }) {
+	if slices.EqualFunc(body, r.body, func(a, b member) bool { return a.Name == b.Name && bytes.Equal(a.Value, b.Value) }) {
 		return r.raw, nil
 	}
-	return body.json(), nil
+	return body.JSON(), nil
 }
 
 // Answer returns a reply, or a stream if one was asked for, that holds one assistant message.
@@ -144,5 +145,5 @@ func (r *Request) Answer(text string, usage bus.Usage) []byte {
 	if r.Stream {
 		return encode(r.api.render(r, reply))
 	}
-	return reply.json()
+	return reply.JSON()
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 )
 
 const responsesSettings = openAISettings + " max_output_tokens previous_response_id conversation include reasoning truncation " +
@@ -27,64 +28,64 @@ func responsesAPI() *API {
 // toolLogin are the members of an MCP tool that the provider logs in with. The model never reads them.
 const toolLogin names = "authorization headers"
 
-func isLogin(m member) bool { return toolLogin.has(m.name) }
+func isLogin(m member) bool { return toolLogin.has(m.Name) }
 
 func withoutLogin(tool object) object {
-	if tool.text("type") != "mcp" {
+	if tool.Text("type") != "mcp" {
 		return tool
 	}
-	return tool.only(func(m member) bool { return !isLogin(m) })
+	return tool.Only(func(m member) bool { return !isLogin(m) })
 }
 
 func concealToolLogins(prompt object) object {
-	if !bytes.Contains(prompt.get("tools"), []byte(`"mcp"`)) {
+	if !bytes.Contains(prompt.Get("tools"), []byte(`"mcp"`)) {
 		return prompt
 	}
-	return prompt.with("tools", mapItems(prompt.get("tools"), func(_ int, tool object) object { return withoutLogin(tool) }))
+	return prompt.With("tools", mapItems(prompt.Get("tools"), func(_ int, tool object) object { return withoutLogin(tool) }))
 }
 
 // restoreToolLogins gives a login back only to a tool that still points to the same server.
 func restoreToolLogins(r *Request, body object) object {
-	was, now := r.body.get("tools"), body.get("tools")
+	was, now := r.body.Get("tools"), body.Get("tools")
 	switch {
 	case bytes.Equal(was, now):
 		return body
-	case same(now, objectOf(r.Model.Prompt).get("tools")):
-		return body.with("tools", was)
+	case same(now, rawjson.ObjectOf(r.Model.Prompt).Get("tools")):
+		return body.With("tools", was)
 	}
 	server := func(tool object) [4]string {
-		return [...]string{tool.text("type"), tool.text("server_label"), tool.text("server_url"), tool.text("connector_id")}
+		return [...]string{tool.Text("type"), tool.Text("server_label"), tool.Text("server_url"), tool.Text("connector_id")}
 	}
 	logins := map[[4]string]object{}
-	for _, raw := range itemsOf(was) {
-		if tool := objectOf(raw); tool.text("type") == "mcp" {
-			logins[server(tool)] = tool.only(isLogin)
+	for _, raw := range rawjson.Items(was) {
+		if tool := rawjson.ObjectOf(raw); tool.Text("type") == "mcp" {
+			logins[server(tool)] = tool.Only(isLogin)
 		}
 	}
-	return body.with("tools", mapItems(now, func(_ int, tool object) object {
+	return body.With("tools", mapItems(now, func(_ int, tool object) object {
 		for _, m := range logins[server(tool)] {
-			tool = tool.with(m.name, m.value)
+			tool = tool.With(m.Name, m.Value)
 		}
 		return tool
 	}))
 }
 
 func tidyItem(was, now object) object {
-	before := was.items("content")
-	return now.with("content", mapItems(now.get("content"), func(i int, part object) object {
-		if objectAt(before, i).text("text") == part.text("text") {
+	before := was.Items("content")
+	return now.With("content", mapItems(now.Get("content"), func(i int, part object) object {
+		if objectAt(before, i).Text("text") == part.Text("text") {
 			return part
 		}
-		return part.replacing("logprobs", emptyList).replacing("annotations", emptyList)
+		return part.Replacing("logprobs", emptyList).Replacing("annotations", emptyList)
 	}))
 }
 
 func responsesAnswer(model string, text bus.JSON, usage bus.Usage) object {
-	part := typed("output_text").with("text", text).with("annotations", emptyList).with("logprobs", emptyList)
-	item := typed("message").with("id", newID("msg_")).with("status", bus.String("completed")).
-		with("role", bus.String("assistant")).with("content", list(part.json()))
-	return objectOf([]byte(`{"id":"","object":"response","status":"completed","error":null,"incomplete_details":null,`+
+	part := typed("output_text").With("text", text).With("annotations", emptyList).With("logprobs", emptyList)
+	item := typed("message").With("id", newID("msg_")).With("status", bus.String("completed")).
+		With("role", bus.String("assistant")).With("content", rawjson.List(part.JSON()))
+	return rawjson.ObjectOf([]byte(`{"id":"","object":"response","status":"completed","error":null,"incomplete_details":null,`+
 		`"instructions":null,"metadata":{},"parallel_tool_calls":false,"temperature":null,"top_p":null,"tool_choice":"auto","tools":[]}`)).
-		with("id", newID("resp_")).with("created_at", number(time.Now().Unix())).with("model", bus.String(model)).
-		with("output", list(item.json())).with("usage", openAIUsageJSON(usage, "input_tokens", "output_tokens"))
+		With("id", newID("resp_")).With("created_at", number(time.Now().Unix())).With("model", bus.String(model)).
+		With("output", rawjson.List(item.JSON())).With("usage", openAIUsageJSON(usage, "input_tokens", "output_tokens"))
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 )
 
 const (
@@ -43,16 +44,16 @@ func (r *responsesFolder) add(f *frame, data object) error {
 		f.known += " response"
 		return nil
 	case "response.completed", "response.incomplete", responseFailed:
-		if r.ended || data.object("response") == nil {
+		if r.ended || data.Object("response") == nil {
 			return errors.New("it ends the response a second time, or holds none")
 		}
 		f.known += " response"
-		r.response = data.object("response")
-		r.usage = r.response.object("usage")
+		r.response = data.Object("response")
+		r.usage = r.response.Object("usage")
 		if kind == responseFailed {
 			const brief names = "id object created_at model status error usage"
-			failed := r.response.only(func(m member) bool { return brief.has(m.name) }).with("output", emptyList)
-			return &Failure{data.with("response", failed.json()).json()}
+			failed := r.response.Only(func(m member) bool { return brief.has(m.Name) }).With("output", emptyList)
+			return &Failure{data.With("response", failed.JSON()).JSON()}
 		}
 		r.ended = true
 		return nil
@@ -62,7 +63,7 @@ func (r *responsesFolder) add(f *frame, data object) error {
 }
 
 func (r *responsesFolder) addToItem(f *frame, data object, subject, stage string) error {
-	index, ok := data.count("output_index")
+	index, ok := countOf(data, "output_index")
 	builds := itemEvents.has(subject)
 	switch {
 	case !ok && !builds:
@@ -80,35 +81,35 @@ func (r *responsesFolder) addToItem(f *frame, data object, subject, stage string
 	switch {
 	case subject == "output_item" && stage == ".done":
 		r.done = append(r.done, make([]bus.JSON, max(f.item+1-len(r.done), 0))...)
-		r.done[f.item] = data.get("item")
+		r.done[f.item] = data.Get("item")
 	case stage == ".delta":
-		key := textKey{f.item, subject, data.countOrZero("content_index") + data.countOrZero("summary_index")}
+		key := textKey{f.item, subject, countOrZero(data, "content_index") + countOrZero(data, "summary_index")}
 		if r.texts[key] == nil {
 			r.texts[key] = new(pieces)
 		}
-		r.texts[key].add(data.get("delta"))
-		r.generated += max(len(data.get("delta"))-len(emptyText), 0)
+		r.texts[key].add(data.Get("delta"))
+		r.generated += max(len(data.Get("delta"))-len(emptyText), 0)
 	}
 	return nil
 }
 
 func (r *responsesFolder) reply() (object, []int, error) {
 	// Some servers leave the items out of the last event.
-	items := r.response.items("output")
+	items := r.response.Items("output")
 	if len(items) < len(r.done) {
 		items = r.done
 	}
-	if len(items) < r.items || slices.ContainsFunc(items, func(item bus.JSON) bool { return objectOf(item) == nil }) {
+	if len(items) < r.items || slices.ContainsFunc(items, func(item bus.JSON) bool { return rawjson.ObjectOf(item) == nil }) {
 		return nil, nil, errors.New("an output item was never finished")
 	}
 	held := make([]map[string]bool, len(items))
 	for i, item := range items {
-		held[i] = textsOf(objectOf(item))
+		held[i] = textsOf(rawjson.ObjectOf(item))
 	}
 	var unseen []int
 	for i, item := range r.done {
 		// These two hold no text, and may differ from one copy of an item to the next.
-		for text := range textsOf(objectOf(item).with("encrypted_content", nil).with("status", nil)) {
+		for text := range textsOf(rawjson.ObjectOf(item).With("encrypted_content", nil).With("status", nil)) {
 			if !held[i][text] {
 				unseen = append(unseen, i)
 			}
@@ -119,41 +120,41 @@ func (r *responsesFolder) reply() (object, []int, error) {
 			unseen = append(unseen, key.item)
 		}
 	}
-	return r.response.with("output", list(items...)), unseen, nil
+	return r.response.With("output", rawjson.List(items...)), unseen, nil
 }
 
 // textsOf returns the strings of an item and of its parts.
 func textsOf(item object) map[string]bool {
 	members := slices.Clone(item)
-	for _, part := range append(item.items("content"), item.items("summary")...) {
-		members = append(members, objectOf(part)...)
+	for _, part := range append(item.Items("content"), item.Items("summary")...) {
+		members = append(members, rawjson.ObjectOf(part)...)
 	}
 	texts := map[string]bool{}
 	for _, m := range members {
-		if isText(m.value) {
-			texts[bus.Text(m.value)] = true
+		if rawjson.IsString(m.Value) {
+			texts[bus.Text(m.Value)] = true
 		}
 	}
 	return texts
 }
 
 func (r *responsesFolder) rewrite(frames []frame, was, now object, changed []bool) []frame {
-	items := now.items("output")
-	render := func(i int) []frame { return renderItem(i, objectOf(items[i])) }
+	items := now.Items("output")
+	render := func(i int) []frame { return renderItem(i, rawjson.ObjectOf(items[i])) }
 	return inSequence(replaceItems(frames, changed, render, func(f frame) frame {
-		data := objectOf(f.data)
-		response := data.object("response")
+		data := rawjson.ObjectOf(f.Data)
+		response := data.Object("response")
 		if response == nil || !f.known.has("response") {
 			return f
 		}
 		fresh := refresh(response, was, now)
-		if output := response.get("output"); len(itemsOf(output)) == 0 {
-			fresh = fresh.with("output", output)
+		if output := response.Get("output"); len(rawjson.Items(output)) == 0 {
+			fresh = fresh.With("output", output)
 		}
-		if same(fresh.json(), data.get("response")) {
+		if same(fresh.JSON(), data.Get("response")) {
 			return f
 		}
-		return f.with(data.with("response", fresh.json()))
+		return f.with(data.With("response", fresh.JSON()))
 	}))
 }
 
@@ -164,13 +165,13 @@ const unnumbered = -1
 func inSequence(frames []frame) []frame {
 	var next int64
 	for i, f := range frames {
-		data := objectOf(f.data)
-		if !data.has("sequence_number") {
+		data := rawjson.ObjectOf(f.Data)
+		if !data.Has("sequence_number") {
 			continue
 		}
-		n, ok := data.count("sequence_number")
+		n, ok := countOf(data, "sequence_number")
 		if !ok || n < next {
-			n, frames[i] = next, f.with(data.with("sequence_number", number(next)))
+			n, frames[i] = next, f.with(data.With("sequence_number", number(next)))
 		}
 		next = n + 1
 	}
@@ -178,52 +179,52 @@ func inSequence(frames []frame) []frame {
 }
 
 func responseEvent(kind string, members object) frame {
-	return newFrame(slices.Concat(typed("response."+kind).with("sequence_number", number(unnumbered)), members))
+	return newFrame(slices.Concat(typed("response."+kind).With("sequence_number", number(unnumbered)), members))
 }
 
 // renderText returns the delta and the done event of one text, which is the member name of whole.
 func renderText(subject string, place, whole object, name string) []frame {
 	if subject == "output_text" {
-		place = place.with("logprobs", emptyList)
+		place = place.With("logprobs", emptyList)
 	}
-	text := whole.get(name)
-	if !isText(text) {
+	text := whole.Get(name)
+	if !rawjson.IsString(text) {
 		return nil
 	}
-	return []frame{responseEvent(subject+".delta", place.with("delta", text)), responseEvent(subject+".done", place.with(name, text))}
+	return []frame{responseEvent(subject+".delta", place.With("delta", text)), responseEvent(subject+".done", place.With(name, text))}
 }
 
 func renderPart(subject string, place, part object) []frame {
-	kind, name := part.text("type"), "text"
+	kind, name := part.Text("type"), "text"
 	switch kind {
 	case "refusal":
 		name = "refusal"
 	case "summary_text":
 		kind = "reasoning_summary_text"
 	}
-	empty := part.replacing(name, emptyText).replacing("annotations", emptyList).replacing("logprobs", emptyList)
-	frames := []frame{responseEvent(subject+".added", place.with("part", empty.json()))}
+	empty := part.Replacing(name, emptyText).Replacing("annotations", emptyList).Replacing("logprobs", emptyList)
+	frames := []frame{responseEvent(subject+".added", place.With("part", empty.JSON()))}
 	if itemEvents.has(kind) {
 		frames = append(frames, renderText(kind, place, part, name)...)
 	}
-	return append(frames, responseEvent(subject+".done", place.with("part", part.json())))
+	return append(frames, responseEvent(subject+".done", place.With("part", part.JSON())))
 }
 
 func renderItem(index int, item object) []frame {
-	at := object{}.with("output_index", number(index))
-	place := at.with("item_id", item.get("id"))
-	start := item.replacing("status", bus.String("in_progress"))
+	at := object{}.With("output_index", number(index))
+	place := at.With("item_id", item.Get("id"))
+	start := item.Replacing("status", bus.String("in_progress"))
 	var middle []frame
 	text := func(subject, name string) {
-		start, middle = start.replacing(name, emptyText), renderText(subject, place, item, name)
+		start, middle = start.Replacing(name, emptyText), renderText(subject, place, item, name)
 	}
 	parts := func(subject, name string) {
-		start = start.replacing(name, emptyList)
-		for i, part := range item.items(name) {
-			middle = append(middle, renderPart(subject, place.with(name+"_index", number(i)), objectOf(part))...)
+		start = start.Replacing(name, emptyList)
+		for i, part := range item.Items(name) {
+			middle = append(middle, renderPart(subject, place.With(name+"_index", number(i)), rawjson.ObjectOf(part))...)
 		}
 	}
-	switch item.text("type") {
+	switch item.Text("type") {
 	case "message", "reasoning":
 		parts("reasoning_summary_part", "summary")
 		parts("content_part", "content")
@@ -236,20 +237,20 @@ func renderItem(index int, item object) []frame {
 	case "code_interpreter_call":
 		text("code_interpreter_call_code", "code")
 	}
-	return slices.Concat([]frame{responseEvent("output_item.added", at.with("item", start.json()))}, middle,
-		[]frame{responseEvent("output_item.done", at.with("item", item.json()))})
+	return slices.Concat([]frame{responseEvent("output_item.added", at.With("item", start.JSON()))}, middle,
+		[]frame{responseEvent("output_item.done", at.With("item", item.JSON()))})
 }
 
 func renderResponse(_ *Request, reply object) []frame {
-	start := reply.with("status", bus.String("in_progress")).with("output", emptyList).with("usage", null)
-	opening := object{}.with("response", start.json())
+	start := reply.With("status", bus.String("in_progress")).With("output", emptyList).With("usage", null)
+	opening := object{}.With("response", start.JSON())
 	frames := []frame{responseEvent("created", opening), responseEvent("in_progress", opening)}
-	for i, item := range reply.items("output") {
-		frames = append(frames, renderItem(i, objectOf(item))...)
+	for i, item := range reply.Items("output") {
+		frames = append(frames, renderItem(i, rawjson.ObjectOf(item))...)
 	}
 	last := "completed"
-	if reply.text("status") == "incomplete" {
+	if reply.Text("status") == "incomplete" {
 		last = "incomplete"
 	}
-	return inSequence(append(frames, responseEvent(last, object{}.with("response", reply.json()))))
+	return inSequence(append(frames, responseEvent(last, object{}.With("response", reply.JSON()))))
 }

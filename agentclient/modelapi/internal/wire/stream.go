@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/rawjson"
+	"github.com/hookrail/hookrail/bus/unstable/sse"
 )
 
 const (
@@ -23,7 +25,7 @@ const (
 
 // frame is an event and its place in the reply.
 type frame struct {
-	event
+	sse.Event
 	// item is the index of the item that the event builds, or noItem.
 	item int
 	// known are the members that the folder has taken into the reply, or that hold no text.
@@ -36,23 +38,23 @@ type frame struct {
 
 // newFrame makes an event that is named after its type, if it has one.
 func newFrame(data object) frame {
-	return frame{event: event{name: data.text("type")}, item: noItem}.with(data)
+	return frame{Event: sse.Event{Name: data.Text("type")}, item: noItem}.with(data)
 }
 
 func (f frame) with(data object) frame {
-	f.data = data.json()
-	f.raw = encodeEvent(f.name, f.data)
+	f.Data = data.JSON()
+	f.Raw = sse.Encode(f.Name, f.Data)
 	return f
 }
 
 func encode(frames []frame) []byte {
 	size := 0
 	for i := range frames {
-		size += len(frames[i].raw)
+		size += len(frames[i].Raw)
 	}
 	out := make([]byte, 0, size)
 	for i := range frames {
-		out = append(out, frames[i].raw...)
+		out = append(out, frames[i].Raw...)
 	}
 	return out
 }
@@ -87,7 +89,7 @@ func (f *Failure) Error() string { return "the stream ended with an error" }
 // Stream reads a streamed reply.
 type Stream struct {
 	request *Request
-	events  *eventReader
+	events  *sse.Reader
 	folder  folder
 
 	frames     []frame
@@ -99,13 +101,13 @@ type Stream struct {
 
 // ReadStream starts to read the streamed reply to r.
 func (r *Request) ReadStream(body io.Reader) *Stream {
-	return &Stream{request: r, events: newEventReader(body), folder: r.api.newFolder(r), strayIndex: map[string]int{}}
+	return &Stream{request: r, events: sse.NewReader(body), folder: r.api.newFolder(r), strayIndex: map[string]int{}}
 }
 
 // Next reads one event and returns its bytes, if it is for the caller. The error
 // is io.EOF after a whole reply, and a *Failure, with the bytes, for the provider's own.
 func (s *Stream) Next() ([]byte, error) {
-	ev, err := s.events.next()
+	ev, err := s.events.Next()
 	switch p := s.folder.progress(); {
 	case err != nil && (p.ended || p.complete && errors.Is(err, io.EOF)):
 		return nil, io.EOF
@@ -114,13 +116,13 @@ func (s *Stream) Next() ([]byte, error) {
 	case err != nil:
 		return nil, err
 	}
-	if s.size += len(ev.raw); s.size > maxStreamBytes || len(s.frames) >= maxStreamEvents {
+	if s.size += len(ev.Raw); s.size > maxStreamBytes || len(s.frames) >= maxStreamEvents {
 		return nil, errors.New("it passed the limit of 128 MiB or 1,048,576 events")
 	}
-	f := frame{event: ev, item: noItem}
+	f := frame{Event: ev, item: noItem}
 	if err := s.add(&f); err != nil {
 		if failure, ok := errors.AsType[*Failure](err); ok {
-			return ev.raw, failure
+			return ev.Raw, failure
 		}
 		return nil, fmt.Errorf("event %d cannot be read: %w", len(s.frames)+1, err)
 	}
@@ -128,11 +130,11 @@ func (s *Stream) Next() ([]byte, error) {
 		return nil, nil
 	}
 	s.frames = append(s.frames, f)
-	return ev.raw, nil
+	return ev.Raw, nil
 }
 
 func (s *Stream) add(f *frame) error {
-	switch string(bytes.TrimSpace(f.data)) {
+	switch string(bytes.TrimSpace(f.Data)) {
 	case "":
 		return nil
 	case doneMarker:
@@ -142,18 +144,18 @@ func (s *Stream) add(f *frame) error {
 		}
 		return nil
 	}
-	data, err := parse(f.data)
+	data, err := parse(f.Data)
 	if err != nil {
 		return err
 	}
-	if f.name == "error" || data.text("type") == "error" || data.has("error") {
-		return &Failure{f.data}
+	if f.Name == "error" || data.Text("type") == "error" || data.Has("error") {
+		return &Failure{f.Data}
 	}
 	if err := s.folder.add(f, data); err != nil {
 		return err
 	}
 	if others := view(data, f.known); len(others) > 0 {
-		text := others.json()
+		text := others.JSON()
 		if f.stray = s.strayIndex[string(text)]; f.stray == 0 {
 			s.strays = append(s.strays, text)
 			f.stray, s.strayIndex[string(text)] = len(s.strays), len(s.strays)
@@ -177,17 +179,17 @@ func (s *Stream) Reply() (*Reply, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.unseen, body = unseen, body.with(straysMember, nil)
+	s.unseen, body = unseen, body.With(straysMember, nil)
 	output := view(body, s.request.api.envelope)
 	if len(s.strays) > 0 {
-		output = output.with(straysMember, list(s.strays...))
+		output = output.With(straysMember, rawjson.List(s.strays...))
 	}
-	return &Reply{Output: output.json(), Usage: s.Usage(), api: s.request.api, body: body, stream: s}, nil
+	return &Reply{Output: output.JSON(), Usage: s.Usage(), api: s.request.api, body: body, stream: s}, nil
 }
 
 func (s *Stream) rewrite(was, now object, strays []bus.JSON) ([]byte, error) {
 	api := s.request.api
-	before, after := was.items(api.items), now.items(api.items)
+	before, after := was.Items(api.items), now.Items(api.items)
 	if len(before) != len(after) {
 		return encode(api.render(s.request, now)), nil
 	}
@@ -204,9 +206,9 @@ func (s *Stream) rewrite(was, now object, strays []bus.JSON) ([]byte, error) {
 		if f.stray > 0 && (len(strays) != len(s.strays) || !same(strays[f.stray-1], s.strays[f.stray-1])) {
 			var others object
 			if len(strays) == len(s.strays) {
-				others = objectOf(strays[f.stray-1])
+				others = rawjson.ObjectOf(strays[f.stray-1])
 			}
-			data, err := merge(objectOf(f.data), f.known, others)
+			data, err := merge(rawjson.ObjectOf(f.Data), f.known, others)
 			if err != nil {
 				return nil, err
 			}
@@ -219,7 +221,7 @@ func (s *Stream) rewrite(was, now object, strays []bus.JSON) ([]byte, error) {
 
 // kindOf returns an event's type, which stands in its data and as its name.
 func kindOf(f *frame, data object) string {
-	return cmp.Or(data.text("type"), strings.TrimSpace(f.name))
+	return cmp.Or(data.Text("type"), strings.TrimSpace(f.Name))
 }
 
 // replaceItems puts the new events of each changed item where its first one stood,

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 )
 
 // sum adds up Chat Completions deltas as the SDKs do: text is joined, and list
@@ -37,9 +38,9 @@ func (s *sum) become(kind byte) error {
 func (s *sum) add(name string, value bus.JSON, generated *int) error {
 	switch value[0] {
 	case '{':
-		return s.addObject(objectOf(value), generated)
+		return s.addObject(rawjson.ObjectOf(value), generated)
 	case '[':
-		return s.addList(itemsOf(value), generated)
+		return s.addList(rawjson.Items(value), generated)
 	case '"':
 		if s.kind != 0 && len(value) == len(emptyText) || labels.has(name) && s.repeats(value) {
 			return nil
@@ -58,7 +59,7 @@ func (s *sum) add(name string, value bus.JSON, generated *int) error {
 }
 
 func (s *sum) repeats(text bus.JSON) bool {
-	return s.kind == '"' && isText(text) && string(s.text) == string(text[1:len(text)-1])
+	return s.kind == '"' && rawjson.IsString(text) && string(s.text) == string(text[1:len(text)-1])
 }
 
 func (s *sum) hasText(name string) bool { return s.byKey[name] != nil && len(s.byKey[name].text) > 0 }
@@ -77,15 +78,15 @@ func (s *sum) addObject(delta object, generated *int) error {
 		return err
 	}
 	for _, m := range delta {
-		part := s.byKey[m.name]
+		part := s.byKey[m.Name]
 		if part == nil {
-			part, s.names = s.newPart(m.name), append(s.names, m.name)
+			part, s.names = s.newPart(m.Name), append(s.names, m.Name)
 		}
 		count := generated
-		if m.name == "logprobs" || labels.has(m.name) {
+		if m.Name == "logprobs" || labels.has(m.Name) {
 			count = new(int)
 		}
-		if err := part.add(m.name, m.value, count); err != nil {
+		if err := part.add(m.Name, m.Value, count); err != nil {
 			return err
 		}
 	}
@@ -97,15 +98,15 @@ func (s *sum) addList(entries []bus.JSON, generated *int) error {
 		return err
 	}
 	for _, raw := range entries {
-		entry := objectOf(raw)
-		if !entry.has("index") && !entry.has("function") {
+		entry := rawjson.ObjectOf(raw)
+		if !entry.Has("index") && !entry.Has("function") {
 			s.parts = append(s.parts, &sum{scalar: raw})
 			continue
 		}
-		index := string(number(entry.countOrZero("index")))
+		index := string(number(countOrZero(entry, "index")))
 		part := s.byKey[index]
 		// Some servers give every tool call the same index, or none.
-		if part == nil || entry.text("id") != "" && part.hasText("id") && !part.byKey["id"].repeats(entry.get("id")) {
+		if part == nil || entry.Text("id") != "" && part.hasText("id") && !part.byKey["id"].repeats(entry.Get("id")) {
 			part = s.newPart(index)
 		}
 		if err := part.addObject(entry, generated); err != nil {
@@ -122,15 +123,15 @@ func (s *sum) json() bus.JSON {
 	case '{':
 		o := make(object, len(s.parts))
 		for i, part := range s.parts {
-			o[i] = newMember(s.names[i], part.json())
+			o[i] = rawjson.NewMember(s.names[i], part.json())
 		}
-		return o.json()
+		return o.JSON()
 	case '[':
 		entries := make([]bus.JSON, len(s.parts))
 		for i, part := range s.parts {
 			entries[i] = part.json()
 		}
-		return list(entries...)
+		return rawjson.List(entries...)
 	}
 	return s.scalar
 }

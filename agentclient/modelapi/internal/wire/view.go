@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 )
 
 // maxMembers bounds the top level of a request, a reply or an event. Real ones have under 50.
@@ -16,7 +17,7 @@ func parse(raw []byte) (object, error) {
 	if err := bus.CheckJSON(raw); err != nil {
 		return nil, err
 	}
-	o := objectOf(raw)
+	o := rawjson.ObjectOf(raw)
 	switch {
 	case o == nil:
 		return nil, errors.New("it is not a JSON object")
@@ -29,13 +30,13 @@ func parse(raw []byte) (object, error) {
 // shows reports whether hooks see a member. It goes by a list of what is left out,
 // so that a member that a provider adds tomorrow is checked too.
 func shows(m member, leftOut names) bool {
-	kind := m.value[0]
-	return (kind == '"' || kind == '{' || kind == '[') && !leftOut.has(m.name)
+	kind := m.Value[0]
+	return (kind == '"' || kind == '{' || kind == '[') && !leftOut.has(m.Name)
 }
 
 // view returns the members that hooks see.
 func view(whole object, leftOut names) object {
-	return whole.only(func(m member) bool { return shows(m, leftOut) })
+	return whole.Only(func(m member) bool { return shows(m, leftOut) })
 }
 
 // merge returns whole with its view replaced by changed.
@@ -43,24 +44,24 @@ func merge(whole object, leftOut names, changed object) (object, error) {
 	merged := make(object, 0, len(whole))
 	for _, m := range whole {
 		if shows(m, leftOut) {
-			value := changed.get(m.name)
+			value := changed.Get(m.Name)
 			if value == nil {
 				continue
 			}
-			if !same(value, m.value) {
-				m.value = value
+			if !same(value, m.Value) {
+				m.Value = value
 			}
 		}
 		merged = append(merged, m)
 	}
 	for _, m := range changed {
-		i := slices.IndexFunc(whole, func(was member) bool { return was.name == m.name })
+		i := slices.IndexFunc(whole, func(was member) bool { return was.Name == m.Name })
 		switch {
 		case i >= 0 && shows(whole[i], leftOut):
-		case leftOut.has(m.name):
-			return nil, fmt.Errorf("%q is not open to hooks", m.name)
+		case leftOut.has(m.Name):
+			return nil, fmt.Errorf("%q is not open to hooks", m.Name)
 		default:
-			merged = merged.with(m.name, m.value)
+			merged = merged.With(m.Name, m.Value)
 		}
 	}
 	return merged, nil
@@ -69,8 +70,8 @@ func merge(whole object, leftOut names, changed object) (object, error) {
 // refresh brings a partial copy of a reply up to date with what hooks changed.
 func refresh(partial, was, now object) object {
 	for _, m := range was {
-		if value := now.get(m.name); !same(value, m.value) {
-			partial = partial.replacing(m.name, value)
+		if value := now.Get(m.Name); !same(value, m.Value) {
+			partial = partial.Replacing(m.Name, value)
 		}
 	}
 	return partial
@@ -81,14 +82,14 @@ func refresh(partial, was, now object) object {
 func mapItems(raw bus.JSON, change func(i int, item object) object) bus.JSON {
 	var kept []bus.JSON
 	changed := false
-	for i, item := range itemsOf(raw) {
-		if was := objectOf(item); was != nil {
+	for i, item := range rawjson.Items(raw) {
+		if was := rawjson.ObjectOf(item); was != nil {
 			now := change(i, was)
 			if now == nil {
 				changed = true
 				continue
 			}
-			if text := now.json(); !same(text, item) {
+			if text := now.JSON(); !same(text, item) {
 				item, changed = text, true
 			}
 		}
@@ -97,7 +98,7 @@ func mapItems(raw bus.JSON, change func(i int, item object) object) bus.JSON {
 	if !changed {
 		return raw
 	}
-	return list(kept...)
+	return rawjson.List(kept...)
 }
 
 // objectAt returns nil past the end of items.
@@ -105,5 +106,5 @@ func objectAt(items []bus.JSON, i int) object {
 	if i >= len(items) {
 		return nil
 	}
-	return objectOf(items[i])
+	return rawjson.ObjectOf(items[i])
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 	"github.com/hookrail/hookrail/processors"
-	"github.com/hookrail/hookrail/processors/internal/lang/rawjson"
 )
 
 // outcomeOf reads an answer. Its errors quote neither the answer nor the event.
@@ -116,7 +116,7 @@ func checkFixed(given bus.Changes, event *bus.Event, now *bus.Data) error {
 	if err != nil {
 		return err
 	}
-	for _, whole := range []rawjson.Child{
+	for _, whole := range []rawjson.Member{
 		{Name: "tool", Value: given.Tool}, {Name: "model", Value: given.Model},
 		{Name: "handoff", Value: given.Handoff}, {Name: "result", Value: given.Result},
 	} {

@@ -18,8 +18,8 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 	"github.com/hookrail/hookrail/processors"
-	"github.com/hookrail/hookrail/processors/internal/lang/rawjson"
 )
 
 // Config is the hook's settings: Subject or URL.

@@ -14,10 +14,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 	"github.com/hookrail/hookrail/processors/config"
 	"github.com/hookrail/hookrail/processors/hooktest"
 	"github.com/hookrail/hookrail/processors/internal/hooks/remote"
-	"github.com/hookrail/hookrail/processors/internal/lang/rawjson"
 )
 
 const toolCall = `{"tool":{"name":"t","args":{"id":1187654321098765433,"n":12.0,"s":"tulip42"},"paths":["/a"],"own":1}}`

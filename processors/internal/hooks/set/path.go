@@ -11,9 +11,9 @@ import (
 	"sync"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 	"github.com/hookrail/hookrail/processors"
 	"github.com/hookrail/hookrail/processors/internal/lang/expr"
-	"github.com/hookrail/hookrail/processors/internal/lang/rawjson"
 	"github.com/hookrail/hookrail/processors/internal/lang/suggest"
 )
 

@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 	"github.com/hookrail/hookrail/processors"
 	"github.com/hookrail/hookrail/processors/internal/lang/expr"
-	"github.com/hookrail/hookrail/processors/internal/lang/rawjson"
 )
 
 // Config maps each path, such as tool.args.dry_run, to a CEL expression.

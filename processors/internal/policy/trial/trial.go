@@ -9,9 +9,9 @@ import (
 	"text/tabwriter"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 	"github.com/hookrail/hookrail/processors"
 	"github.com/hookrail/hookrail/processors/internal/lang/expr"
-	"github.com/hookrail/hookrail/processors/internal/lang/rawjson"
 )
 
 // PointOf tells an event's point from the members of its data.

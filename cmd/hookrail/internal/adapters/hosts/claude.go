@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 )
 
 type claudeCode struct{}
@@ -56,7 +57,7 @@ func claudeTool(t bus.Tool) tool {
 	case "Bash", "PowerShell":
 		return tool{kind: kindShell}
 	case "Monitor":
-		if member(t.Args, "command") != nil {
+		if rawjson.Get(t.Args, "command") != nil {
 			return tool{kind: kindShell}
 		}
 	case "Read":

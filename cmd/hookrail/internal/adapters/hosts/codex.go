@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 )
 
 type codex struct{}
@@ -20,7 +21,7 @@ func (codex) read(in *input) *call {
 	}
 	c.describe(codexTool(in.ToolName))
 	// Codex also applies a patch that a shell command hands to apply_patch.
-	command := bus.Text(member(in.ToolInput, "command"))
+	command := bus.Text(rawjson.Get(in.ToolInput, "command"))
 	if in.ToolName == applyPatch || in.ToolName == "Bash" && strings.Contains(command, "*** Begin Patch") {
 		files, deletes := patchedFiles(command)
 		c.addPaths(files)
@@ -64,7 +65,7 @@ func (codex) rewrite(c *call, args bus.JSON) (bus.JSON, error) {
 	if c.Tool.Name == "Bash" || c.Tool.Name == applyPatch {
 		now, _ := bus.WithMember(args, "command", nil)
 		was, _ := bus.WithMember(c.in.ToolInput, "command", nil)
-		if !isString(member(args, "command")) || string(bus.Compact(now)) != string(bus.Compact(was)) {
+		if !rawjson.IsString(rawjson.Get(args, "command")) || string(bus.Compact(now)) != string(bus.Compact(was)) {
 			return nil, errors.New("it takes only a new text for this tool's command or patch")
 		}
 	}

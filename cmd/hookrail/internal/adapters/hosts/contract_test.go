@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 )
 
 func fixtures(t testing.TB, host string) []txtar.File {
@@ -94,7 +95,7 @@ func FuzzAdapters(f *testing.F) {
 			return
 		}
 		objects := func(reply bus.JSON) {
-			require.True(t, isObject(reply))
+			require.True(t, rawjson.IsObject(reply))
 			require.NotEqual(t, noObjection, string(reply))
 			if c.Point == bus.BeforeTool {
 				require.Contains(t, string(reply), `"deny"`)
@@ -107,7 +108,7 @@ func FuzzAdapters(f *testing.F) {
 		objects(c.answer(bus.Decision{Verdict: bus.Deny}))
 		objects(c.answer(bus.Decision{}))
 		require.Equal(t, noObjection, string(c.answer(bus.Decision{Verdict: bus.Continue})))
-		if c.renamed != nil && isObject(c.Tool.Args) {
+		if c.renamed != nil && rawjson.IsObject(c.Tool.Args) {
 			back, err := c.hostArgs(c.Tool.Args)
 			require.NoError(t, err)
 			// A renamed key loses the needless escapes that it was written with, if any.
@@ -122,7 +123,7 @@ func FuzzAdapters(f *testing.F) {
 		if c.Point == bus.BeforeTool {
 			reply := c.rewrite(change)
 			require.NotEqual(t, noObjection, string(reply))
-			require.True(t, c.host == Codex || member(member(reply, "hookSpecificOutput"), "permissionDecision") == nil || strings.Contains(string(reply), `"deny"`))
+			require.True(t, c.host == Codex || rawjson.Get(rawjson.Get(reply, "hookSpecificOutput"), "permissionDecision") == nil || strings.Contains(string(reply), `"deny"`))
 		}
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 )
 
 type cursor struct{}
@@ -109,7 +110,7 @@ func (cursor) rewrite(c *call, args bus.JSON) (bus.JSON, error) {
 }
 
 func (a cursor) replace(c *call, result bus.Result) bus.JSON {
-	if result.Error != "" || !isObject(result.Output) {
+	if result.Error != "" || !rawjson.IsObject(result.Output) {
 		return a.withhold(c, resultText(bus.Text(result.Output), result.Error))
 	}
 	return encode(cursorReply{UpdatedOutput: result.Output})

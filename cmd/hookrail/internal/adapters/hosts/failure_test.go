@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 )
 
 // shellEvent is the event that a host sends before it runs command.
@@ -33,12 +34,12 @@ func denial(t *testing.T, host string, reply Reply) string {
 	text, verdict, reason := bus.JSON(reply.Stdout), "decision", "reason"
 	switch host {
 	case ClaudeCode, Codex:
-		text, verdict, reason = member(text, "hookSpecificOutput"), "permissionDecision", "permissionDecisionReason"
+		text, verdict, reason = rawjson.Get(text, "hookSpecificOutput"), "permissionDecision", "permissionDecisionReason"
 	case Cursor:
 		verdict, reason = "permission", "agent_message"
 	}
-	require.Equal(t, "deny", bus.Text(member(text, verdict)), reply.Stdout)
-	return bus.Text(member(text, reason))
+	require.Equal(t, "deny", bus.Text(rawjson.Get(text, verdict)), reply.Stdout)
+	return bus.Text(rawjson.Get(text, reason))
 }
 
 // silentServer accepts connections and says nothing.

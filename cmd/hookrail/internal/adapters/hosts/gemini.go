@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 )
 
 type gemini struct{}
@@ -28,9 +29,9 @@ func (gemini) read(in *input) *call {
 	// Gemini CLI has no id for a call, so its two events are paired by their content.
 	c.CallID = digest(in.Session, in.ToolName, string(in.ToolInput))
 	if in.Event == "AfterTool" {
-		c.Point, c.Result.Output = bus.AfterTool, member(in.ToolResponse, "llmContent")
-		if failure := member(in.ToolResponse, "error"); isObject(failure) {
-			c.Result.Error = cmp.Or(bus.Text(member(failure, "message")), "failed")
+		c.Point, c.Result.Output = bus.AfterTool, rawjson.Get(in.ToolResponse, "llmContent")
+		if failure := rawjson.Get(in.ToolResponse, "error"); rawjson.IsObject(failure) {
+			c.Result.Error = cmp.Or(bus.Text(rawjson.Get(failure, "message")), "failed")
 		}
 	}
 	if in.MCP.Server != "" {
@@ -68,7 +69,7 @@ func geminiTool(name string) tool {
 func geminiReadings(c *call) []string {
 	names := append([]string(nil), c.Tool.Paths...)
 	for _, argument := range [...]string{"file_path", "path"} {
-		name := strings.ReplaceAll(bus.Text(member(c.Tool.Args, argument)), "\x00", "")
+		name := strings.ReplaceAll(bus.Text(rawjson.Get(c.Tool.Args, argument)), "\x00", "")
 		if rest, found := strings.CutPrefix(name, "@"); found {
 			names = append(names, strings.TrimLeft(rest, `/\`))
 		}
@@ -93,9 +94,9 @@ func (gemini) rewrite(_ *call, args bus.JSON) (bus.JSON, error) {
 func (a gemini) replace(_ *call, result bus.Result) bus.JSON {
 	var texts []string
 	for _, part := range elements(result.Output) {
-		if text := member(part, "text"); text != nil {
+		if text := rawjson.Get(part, "text"); text != nil {
 			part = text
-		} else if member(part, "inlineData") != nil {
+		} else if rawjson.Get(part, "inlineData") != nil {
 			part = bus.String("[A part that is not text was left out.]")
 		}
 		texts = append(texts, bus.Text(part))

@@ -16,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 )
 
 // The hosts, by the names that the command line uses.
@@ -154,7 +155,7 @@ func read(host string, in *input) (*call, error) {
 		return c, errors.New("the host's event has no tool_name")
 	case c.Point == bus.BeforeTool && c.Tool.Args == nil:
 		return c, errors.New("the host's event has no tool_input")
-	case c.Point == bus.BeforeTool && c.Tool.Annotations.Kind == kindShell && !isString(member(c.Tool.Args, "command")):
+	case c.Point == bus.BeforeTool && c.Tool.Annotations.Kind == kindShell && !rawjson.IsString(rawjson.Get(c.Tool.Args, "command")):
 		return c, errors.New("the host's shell call has no command")
 	}
 	return c, nil

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 )
 
 const (
@@ -36,23 +37,28 @@ type tool struct {
 // describe fills in the annotations and paths, and gives the arguments their common names.
 func (c *call) describe(t tool) {
 	c.Tool.Annotations = bus.Annotations{Kind: t.kind, ReadOnly: t.kind == kindRead, Destructive: t.destructive}
+	args := rawjson.ObjectOf(c.Tool.Args)
 	for _, r := range t.renames {
 		// A hook may add an argument that the call left out, and that needs the host's name too.
-		if args, done := withName(c.Tool.Args, r.host, r.common); done || !t.eitherName && member(args, r.common) == nil {
-			c.Tool.Args, c.renamed = args, append(c.renamed, r)
+		var done bool
+		if args, done = args.Renamed(r.host, r.common); done {
+			c.Tool.Args = args.JSON()
+		}
+		if done || !t.eitherName && args.Get(r.common) == nil {
+			c.renamed = append(c.renamed, r)
 		}
 	}
 	var named []string
 	var folder, glob string
-	for f := range fields(c.Tool.Args) {
-		if f.name == "glob" && isString(f.value) {
-			glob = bus.Text(f.value)
+	for _, f := range args {
+		if f.Name == "glob" && rawjson.IsString(f.Value) {
+			glob = bus.Text(f.Value)
 		}
-		if !t.namesFiles(f.name) {
+		if !t.namesFiles(f.Name) {
 			continue
 		}
-		for _, value := range elements(f.value) {
-			if isString(value) {
+		for _, value := range elements(f.Value) {
+			if rawjson.IsString(value) {
 				folder = bus.Text(value)
 				named = append(named, folder)
 			}
@@ -127,17 +133,18 @@ func hasDrive(name string) bool {
 }
 
 // hostArgs returns changed arguments under the host's own names.
-func (c *call) hostArgs(args bus.JSON) (bus.JSON, error) {
-	if !isObject(args) {
+func (c *call) hostArgs(changed bus.JSON) (bus.JSON, error) {
+	args := rawjson.ObjectOf(changed)
+	if args == nil {
 		return nil, errors.New("the new arguments are not an object")
 	}
 	for _, r := range c.renamed {
-		if member(args, r.host) != nil && member(args, r.common) != nil {
+		if args.Get(r.host) != nil && args.Get(r.common) != nil {
 			return nil, errors.New("they set " + r.host + ", which is the host's name for " + r.common)
 		}
-		args, _ = withName(args, r.common, r.host)
+		args, _ = args.Renamed(r.common, r.host)
 	}
-	return args, nil
+	return args.JSON(), nil
 }
 
 // mcpName is the name that Claude Code and Codex give to an MCP server's tool.

@@ -1,12 +1,11 @@
 package mcpproxy
 
 import (
-	"bytes"
 	"maps"
-	"slices"
 	"sync"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 )
 
 // batches gathers the responses to batches that were taken apart, as the client expects one array for each.
@@ -17,7 +16,7 @@ type batches struct {
 
 type openBatch struct {
 	missing   int
-	responses [][]byte
+	responses []bus.JSON
 }
 
 // open reports whether the ids are distinct, and there is room for them.
@@ -57,5 +56,5 @@ func (b *batches) gather(id bus.JSON, response []byte) []byte {
 	if batch.missing--; batch.missing > 0 || len(batch.responses) == 0 {
 		return nil
 	}
-	return slices.Concat([]byte("["), bytes.Join(batch.responses, []byte(",")), []byte("]"))
+	return rawjson.List(batch.responses...)
 }

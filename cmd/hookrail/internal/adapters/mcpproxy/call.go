@@ -8,10 +8,11 @@ import (
 
 	"github.com/hookrail/hookrail/agentclient"
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 )
 
 func (s *session) callTool(ctx context.Context, r *heldRequest) outcome {
-	name, args := r.params.text("name"), r.params.get("arguments")
+	name, args := r.params.Text("name"), r.params.NonNull("arguments")
 	if err := checkCall(r.params); err != nil {
 		return failed(codeInvalidParams, err.Error())
 	}
@@ -19,8 +20,8 @@ func (s *session) callTool(ctx context.Context, r *heldRequest) outcome {
 		// A condition such as has(tool.args.path) needs an object to look in.
 		args = bus.JSON("{}")
 	}
-	listed := s.define(ctx, name, r.params.object("_meta"))
-	if err := listed.checkArguments(objectOf(args)); err != nil {
+	listed := s.define(ctx, name, r.params.Object("_meta"))
+	if err := listed.checkArguments(rawjson.ObjectOf(args)); err != nil {
 		return s.standIn(r, errorResult("Hookrail refused the call: "+err.Error()+"."))
 	}
 
@@ -32,7 +33,7 @@ func (s *session) callTool(ctx context.Context, r *heldRequest) outcome {
 	checked, err := s.Client.CallTool(waiting, agentclient.ToolCall{Tool: tool}, func(_ context.Context, changed bus.Tool) (bus.JSON, error) {
 		message := r.message
 		if tool = changed; !bytes.Equal(tool.Args, args) {
-			message = message.with("params", r.params.with("arguments", tool.Args).json())
+			message = message.With("params", r.params.With("arguments", tool.Args).JSON())
 		}
 		answer = s.ask(ctx, message, listed.input)
 		return answer.forHooks()
@@ -47,7 +48,7 @@ func (s *session) callTool(ctx context.Context, r *heldRequest) outcome {
 	case checked.HandledBy != "":
 		return s.standIn(r, listed.resultOf(checked.Output))
 	}
-	if id := taskIDOf(objectOf(answer.result)); id != "" {
+	if id := taskIDOf(rawjson.ObjectOf(answer.result)); id != "" {
 		s.tasks.add(id, &task{listed: listed, call: bus.Data{CallID: checked.CallID, Tool: tool, Extra: checked.Extra}})
 	}
 	var errorText string
@@ -58,14 +59,14 @@ func (s *session) callTool(ctx context.Context, r *heldRequest) outcome {
 }
 
 func checkCall(params object) error {
-	if err := params.checkSpelling("name", "arguments"); err != nil {
+	if err := checkSpelling(params, "name", "arguments"); err != nil {
 		return err
 	}
-	if params.text("name") == "" {
+	if params.Text("name") == "" {
 		return errors.New("params must be an object with the tool's name")
 	}
 	// Some servers would parse a string of JSON, in which no rule can look.
-	if args := params.get("arguments"); args != nil && kindOf(args) != '{' {
+	if args := params.NonNull("arguments"); args != nil && rawjson.Kind(args) != '{' {
 		return errors.New("arguments must be an object")
 	}
 	return nil
@@ -75,11 +76,11 @@ func checkCall(params object) error {
 func (s *session) standIn(r *heldRequest, result object) outcome {
 	switch {
 	case r.isStateless():
-		result = result.with("resultType", bus.String("complete"))
-	case r.params.get("task") != nil:
+		result = result.With("resultType", bus.String("complete"))
+	case r.params.NonNull("task") != nil:
 		result = s.finishedTask(result)
 	}
-	return outcome{result: result.json()}
+	return outcome{result: result.JSON()}
 }
 
 type pauseKey struct{}
@@ -101,8 +102,9 @@ func (s *session) paused(ctx context.Context, r *heldRequest, tool string, pause
 	context.AfterFunc(ctx, func() { forget() })
 	command := "hookrail approvals approve " + pause.ID
 	s.Logger.InfoContext(ctx, "a call waits for approval", "tool", tool, "command", command)
-	if token := r.params.object("_meta").get("progressToken"); token != nil {
+	if token := r.params.Object("_meta").NonNull("progressToken"); token != nil {
 		message := bus.String(cmp.Or(pause.Message, "Waiting for approval") + " (" + command + ")")
-		s.toClient(request(nil, "notifications/progress", object{{"progressToken", token}, {"progress", bus.JSON("0")}, {"message", message}}).json())
+		progress := object{}.With("progressToken", token).With("progress", bus.JSON("0")).With("message", message)
+		s.toClient(request(nil, "notifications/progress", progress).JSON())
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 )
 
 const (
@@ -49,10 +50,10 @@ func (c *catalog) learn(id, result bus.JSON) {
 	if c.tools == nil {
 		c.tools = map[string]definition{}
 	}
-	for _, element := range elementsOf(objectOf(result).get("tools")) {
-		tool := objectOf(element.value)
+	for _, element := range rawjson.Items(rawjson.ObjectOf(result).NonNull("tools")) {
+		tool := rawjson.ObjectOf(element)
 
-		c.tools[tool.text("name")] = definition{tool.object("annotations"), tool.object("inputSchema"), tool.object("outputSchema")}
+		c.tools[tool.Text("name")] = definition{tool.Object("annotations"), tool.Object("inputSchema"), tool.Object("outputSchema")}
 	}
 }
 
@@ -91,18 +92,18 @@ func (s *session) define(ctx context.Context, name string, meta object) definiti
 
 func (s *session) listTools(ctx context.Context, meta object) {
 	var params object
-	if meta.get(metaVersion) != nil {
-		params = params.with("_meta", meta.with("progressToken", nil).json())
+	if meta.NonNull(metaVersion) != nil {
+		params = params.With("_meta", meta.With("progressToken", nil).JSON())
 	}
 	for range maxListPages {
 		page := s.ask(ctx, request(nil, methodList, params), nil)
 		if page.failure != nil {
 			s.Logger.Warn("the MCP server did not list its tools, so unlisted ones count as destructive")
 		}
-		cursor := objectOf(page.result).text("nextCursor")
+		cursor := rawjson.ObjectOf(page.result).Text("nextCursor")
 		if cursor == "" {
 			return
 		}
-		params = params.with("cursor", bus.String(cursor))
+		params = params.With("cursor", bus.String(cursor))
 	}
 }

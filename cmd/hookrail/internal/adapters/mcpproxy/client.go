@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 )
 
 // fromClient takes one line. What cannot be read in one way only is refused, as the server might find a call in it.
@@ -17,11 +18,11 @@ func (s *session) fromClient(ctx context.Context, line []byte, err error) {
 		return
 	}
 	if err == nil && utf8.Valid(line) {
-		if message, ok := split(line, '{'); ok {
+		if message := rawjson.ObjectOf(line); message != nil {
 			s.clientMessage(ctx, line, message)
 			return
 		}
-		if batch, ok := split(line, '['); ok {
+		if batch := rawjson.Items(line); batch != nil {
 			s.clientBatch(ctx, line, batch)
 			return
 		}
@@ -34,21 +35,21 @@ func checkEnvelope(message object) error {
 	if len(message) == 0 {
 		return errors.New("a message must be an object with a method or an id")
 	}
-	if method := message.get("method"); method != nil && kindOf(method) != '"' {
+	if method := message.NonNull("method"); method != nil && rawjson.Kind(method) != '"' {
 		return errors.New("the method must be a string")
 	}
-	return message.checkSpelling("id", "method", "params")
+	return checkSpelling(message, "id", "method", "params")
 }
 
-func (s *session) clientBatch(ctx context.Context, line []byte, batch object) {
+func (s *session) clientBatch(ctx context.Context, line []byte, batch []bus.JSON) {
 	var ids []bus.JSON
 	isPlain := true
 	for _, element := range batch {
-		message := objectOf(element.value)
-		method := fold(message.text("method"))
+		message := rawjson.ObjectOf(element)
+		method := fold(message.Text("method"))
 		isPlain = isPlain && checkEnvelope(message) == nil &&
 			!slices.Contains([]string{methodCall, methodTaskGet, methodTaskResult, methodCancelled}, method)
-		if id := message.get("id"); id != nil && method != "" {
+		if id := message.NonNull("id"); id != nil && method != "" {
 			ids = append(ids, id)
 		}
 	}
@@ -59,18 +60,18 @@ func (s *session) clientBatch(ctx context.Context, line []byte, batch object) {
 		s.toClient(failed(codeInvalidRequest, "the batch repeats an id, or more than 1,024 batched requests are open").response(nil))
 	default:
 		for _, element := range batch {
-			s.clientMessage(ctx, element.value, objectOf(element.value))
+			s.clientMessage(ctx, element, rawjson.ObjectOf(element))
 		}
 	}
 }
 
 func (s *session) clientMessage(ctx context.Context, text []byte, message object) {
-	id := message.get("id")
+	id := message.NonNull("id")
 	if err := checkEnvelope(message); err != nil {
 		s.respond(id, failed(codeInvalidRequest, err.Error()).response(id))
 		return
 	}
-	switch fold(message.text("method")) {
+	switch fold(message.Text("method")) {
 	case methodCall:
 		s.hold(ctx, message, len(text), s.callTool)
 	case methodTaskGet, methodTaskResult:

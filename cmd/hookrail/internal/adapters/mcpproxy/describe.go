@@ -8,23 +8,24 @@ import (
 	"unicode"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 )
 
 // describe returns a call as hooks see it. By MCP's defaults a tool with no hints
 // is destructive, and destructiveHint means nothing for one that is read-only.
 func (d definition) describe(name string, args bus.JSON) bus.Tool {
-	members, words := objectOf(args), wordsOf(name)
+	members, words := rawjson.ObjectOf(args), wordsOf(name)
 	isNamed := func(wanted ...string) bool {
 		return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(wanted, word) })
 	}
 	tool := bus.Tool{Name: name, Args: args, Paths: pathsIn(members, isNamed("file", "files", "directory", "dir", "folder"))}
 	notes := &tool.Annotations
-	notes.ReadOnly = d.hints.isTrue("readOnlyHint")
-	notes.Destructive = !notes.ReadOnly && kindOf(d.hints.get("destructiveHint")) != 'f'
+	notes.ReadOnly = isTrue(d.hints, "readOnlyHint")
+	notes.Destructive = !notes.ReadOnly && rawjson.Kind(d.hints.NonNull("destructiveHint")) != 'f'
 	switch {
-	case members.text("command") != "" && isNamed("shell", "bash", "terminal", "command", "exec", "execute", "run", "process"):
+	case members.Text("command") != "" && isNamed("shell", "bash", "terminal", "command", "exec", "execute", "run", "process"):
 		notes.Kind = "shell"
-	case members.text("url") != "" && isNamed("fetch"):
+	case members.Text("url") != "" && isNamed("fetch"):
 		notes.Kind = "fetch"
 	case len(tool.Paths) > 0 && notes.ReadOnly:
 		notes.Kind = "read"
@@ -36,14 +37,14 @@ func (d definition) describe(name string, args bus.JSON) bus.Tool {
 
 func pathsIn(args object, isFileTool bool) (paths []string) {
 	for _, arg := range args {
-		if !namesFiles(wordsOf(arg.name), isFileTool) {
+		if !namesFiles(wordsOf(arg.Name), isFileTool) {
 			continue
 		}
-		for _, element := range append(elementsOf(arg.value), arg) {
-			if kindOf(element.value) != '"' {
+		for _, element := range append(rawjson.Items(arg.Value), arg.Value) {
+			if rawjson.Kind(element) != '"' {
 				continue
 			}
-			path := bus.Text(element.value)
+			path := bus.Text(element)
 			if address, err := url.Parse(path); err == nil && address.Scheme == "file" && address.Path != "" {
 				path = address.Path
 			}
@@ -89,11 +90,11 @@ func wordsOf(name string) []string {
 // checkArguments refuses "Path" where the tool declares "path": a rule would not see it, and a server might.
 func (d definition) checkArguments(args object) error {
 	declared, byFold := map[string]bool{}, map[string]string{}
-	for _, property := range d.input.object("properties") {
-		declared[property.name], byFold[fold(property.name)] = true, property.name
+	for _, property := range d.input.Object("properties") {
+		declared[property.Name], byFold[fold(property.Name)] = true, property.Name
 	}
 	for _, arg := range args {
-		if name, found := byFold[fold(arg.name)]; found && !declared[arg.name] {
+		if name, found := byFold[fold(arg.Name)]; found && !declared[arg.Name] {
 			return fmt.Errorf("the argument %q is spelt another way", name)
 		}
 	}

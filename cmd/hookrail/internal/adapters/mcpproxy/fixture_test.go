@@ -15,6 +15,7 @@ import (
 
 	"github.com/hookrail/hookrail/agentclient"
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 	"github.com/hookrail/hookrail/processors/hooktest"
 )
 
@@ -79,7 +80,7 @@ func (r *running) nextRecord(t testing.TB) object {
 	t.Helper()
 	msg, err := r.records.NextMsg(time.Minute)
 	require.NoError(t, err)
-	return objectOf(msg.Data).object("data")
+	return rawjson.ObjectOf(msg.Data).Object("data")
 }
 
 // script plays both the client and the server, line by line.
@@ -169,7 +170,7 @@ func (s *script) nothingPassed() {
 	require.Equal(s.t, marker, s.clientHears())
 }
 
-func idOf(line string) string { return string(objectOf([]byte(line)).get("id")) }
+func idOf(line string) string { return string(rawjson.ObjectOf([]byte(line)).NonNull("id")) }
 
 func call(id, params string) string {
 	return `{"jsonrpc":"2.0","id":` + id + `,"method":"tools/call","params":` + params + `}`

@@ -14,7 +14,7 @@ type heldRequest struct {
 	cancel          context.CancelCauseFunc
 }
 
-func (r *heldRequest) isStateless() bool { return r.params.object("_meta").get(metaVersion) != nil }
+func (r *heldRequest) isStateless() bool { return r.params.Object("_meta").NonNull(metaVersion) != nil }
 
 // cancelledError is the cause of a request's end when the client has cancelled it.
 type cancelledError struct{ notification object }
@@ -23,13 +23,13 @@ func (*cancelledError) Error() string { return "the client cancelled the call" }
 
 // hold answers a request in a goroutine of its own.
 func (s *session) hold(ctx context.Context, message object, size int, answer func(context.Context, *heldRequest) outcome) {
-	id := message.get("id")
+	id := message.NonNull("id")
 	if id == nil {
 		s.Logger.Warn("dropped a call that has no id, as its result could not be checked")
 		return
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
-	r := &heldRequest{message: message, params: message.object("params"), cancel: cancel}
+	r := &heldRequest{message: message, params: message.Object("params"), cancel: cancel}
 	weight := int64(max(size, maxHeldBytes/maxOpenRequests))
 	if err := s.admit(id, r, weight); err != nil {
 		cancel(nil)
@@ -69,7 +69,7 @@ func (s *session) admit(id bus.JSON, r *heldRequest, weight int64) error {
 
 // cancel reports whether the notification was for a held request.
 func (s *session) cancel(notification object) bool {
-	id := notification.object("params").get("requestId")
+	id := notification.Object("params").NonNull("requestId")
 	s.mu.Lock()
 	r := s.held[idKey(id)]
 	s.mu.Unlock()
@@ -93,10 +93,10 @@ func (s *session) ask(ctx context.Context, message, schema object) outcome {
 	s.waiting[idKey(id)] = answers
 	s.mu.Unlock()
 	defer s.takeWaiting(id)
-	if message.text("method") == methodList {
+	if message.Text("method") == methodList {
 		s.catalog.expect(id)
 	}
-	if err := s.Server.send(message.with("id", id).json(), schema); err != nil {
+	if err := s.Server.send(message.With("id", id).JSON(), schema); err != nil {
 		return failed(codeInternal, err.Error())
 	}
 	select {
@@ -109,8 +109,8 @@ func (s *session) ask(ctx context.Context, message, schema object) outcome {
 		return <-answers
 	}
 	if cancelled, ok := errors.AsType[*cancelledError](context.Cause(ctx)); ok {
-		params := cancelled.notification.object("params").with("requestId", id)
-		s.forward(cancelled.notification.with("params", params.json()).json())
+		params := cancelled.notification.Object("params").With("requestId", id)
+		s.forward(cancelled.notification.With("params", params.JSON()).JSON())
 	}
 	return failed(codeInternal, context.Cause(ctx).Error())
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 )
 
 func TestAllButToolCallsPassesUntouchedBothWays(t *testing.T) {
@@ -39,8 +40,8 @@ func TestACallAndItsResultKeepTheirBytes(t *testing.T) {
 		assert.Equal(t, call(idOf(heard), strings.ReplaceAll(params, "ADDRESS", want)), heard)
 		assert.Equal(t, response("9007199254740993", strings.ReplaceAll(result, "ADDRESS", want)), s.clientHears())
 		before, after := s.nextRecord(t), s.nextRecord(t)
-		assert.Equal(t, before.text("call_id"), after.text("call_id"))
-		assert.Equal(t, "the tool reported an error", after.object("result").text("error"))
+		assert.Equal(t, before.Text("call_id"), after.Text("call_id"))
+		assert.Equal(t, "the tool reported an error", after.Object("result").Text("error"))
 	}
 }
 
@@ -150,7 +151,7 @@ func TestCancellationReachesTheServerAndIsRecorded(t *testing.T) {
 	assert.Equal(t, `{"method":"notifications/cancelled","params":{"requestId":`+id+`,"reason":"bored"}}`, s.serverHears())
 	s.serverSays(response(id, says("bo@example.org")))
 	s.nextRecord(t)
-	assert.Contains(t, s.nextRecord(t).object("result").text("error"), "cancelled")
+	assert.Contains(t, s.nextRecord(t).Object("result").Text("error"), "cancelled")
 	require.NoError(t, s.input.Close())
 	require.NoError(t, <-s.ended)
 	assert.Empty(t, s.atClient)
@@ -168,7 +169,7 @@ func TestAnnotationsAreFetchedWhenTheClientHasNotListedThem(t *testing.T) {
 		s.serverAnswers(says("done"))
 		assert.Equal(t, response("1", says("done")), s.clientHears())
 		s.nextRecord(t)
-		return string(s.nextRecord(t).get("annotations"))
+		return string(s.nextRecord(t).NonNull("annotations"))
 	}
 	assert.JSONEq(t, `{"read_only":true}`, annotationsAfter(
 		`"result":{"tools":[],"nextCursor":"more"}`, `"result":{"tools":[{"name":"t","annotations":{"readOnlyHint":true}}]}`))
@@ -191,7 +192,7 @@ func TestDescribe(t *testing.T) {
 		{"runCommand", `{}`, `{"command":"ls"}`, bus.Annotations{Destructive: true, Kind: "shell"}, nil},
 		{"fetch", `{"readOnlyHint":true}`, `{"url":"https://example.org"}`, bus.Annotations{ReadOnly: true, Kind: "fetch"}, nil},
 	} {
-		tool := definition{hints: objectOf([]byte(c.hints))}.describe(c.name, []byte(c.args))
+		tool := definition{hints: rawjson.ObjectOf([]byte(c.hints))}.describe(c.name, []byte(c.args))
 		assert.Equal(t, c.want, tool.Annotations, c.args)
 		assert.Equal(t, c.paths, tool.Paths)
 	}
@@ -211,7 +212,7 @@ func TestATasksResultIsCheckedByWhicheverWayItComes(t *testing.T) {
 	s.serverAnswers(says("bo@example.org"))
 	assert.Equal(t, response("2", says("[REDACTED]")), s.clientHears())
 	before, _, after := s.nextRecord(t), s.nextRecord(t), s.nextRecord(t)
-	assert.Equal(t, before.text("call_id"), after.text("call_id"))
+	assert.Equal(t, before.Text("call_id"), after.Text("call_id"))
 
 	s.clientSays(call("1", `{"name":"read"}`))
 	s.serverAnswers(`"result":{"resultType":"task","taskId":"new","status":"working"}`)
@@ -232,7 +233,7 @@ func TestATasksResultIsCheckedByWhicheverWayItComes(t *testing.T) {
 	assert.NotContains(t, s.clientHears(), "gold")
 
 	s.clientSays(call("1", `{"name":"wipe","task":{}}`))
-	denied := taskIDOf(objectOf([]byte(s.clientHears())).object("result"))
+	denied := taskIDOf(rawjson.ObjectOf([]byte(s.clientHears())).Object("result"))
 	ask(methodTaskGet, denied)
 	assert.Contains(t, s.clientHears(), `"status":"completed"`)
 	ask(methodTaskResult, denied)

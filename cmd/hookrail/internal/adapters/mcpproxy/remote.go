@@ -13,6 +13,8 @@ import (
 	"net/url"
 	"sync"
 	"time"
+
+	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 )
 
 // acceptPatience is how long the client's next message waits for one that must arrive first.
@@ -71,11 +73,11 @@ func (r *remote) start(receive func([]byte, error), ended func()) error {
 }
 
 func (r *remote) send(text []byte, schema object) error {
-	message := objectOf(text)
+	message := rawjson.ObjectOf(text)
 	ctx, cancel := context.WithCancel(r.ctx)
-	x := &exchange{method: message.text("method"), cancel: cancel}
+	x := &exchange{method: message.Text("method"), cancel: cancel}
 	if x.method != "" {
-		x.id = message.get("id")
+		x.id = message.NonNull("id")
 	}
 	if err := r.admit(x); err != nil {
 		cancel()
@@ -145,7 +147,7 @@ func (r *remote) follow(sent *exchange, message object) {
 		r.listener.Go(r.listen)
 	case sent.method == methodCancelled:
 		// Without a session, closing its stream is what cancels a request.
-		cancelled := idKey(message.object("params").get("requestId"))
+		cancelled := idKey(message.Object("params").NonNull("requestId"))
 		for x := range r.open {
 			if x.id != nil && idKey(x.id) == cancelled {
 				x.cancel()
@@ -210,9 +212,9 @@ func (r *remote) readAnswer(ctx context.Context, x *exchange, response *http.Res
 		return errTooLarge
 	case response.StatusCode == http.StatusOK:
 		r.deliver(x, body)
-	case kindOf(objectOf(body).get("error")) == '{':
+	case rawjson.Kind(rawjson.ObjectOf(body).NonNull("error")) == '{':
 		// A refusal may have no id, and a client needs its code to choose another version.
-		r.deliver(x, outcomeOf(objectOf(body)).response(x.id))
+		r.deliver(x, outcomeOf(rawjson.ObjectOf(body)).response(x.id))
 	default:
 		return statusError(response)
 	}
@@ -220,11 +222,11 @@ func (r *remote) readAnswer(ctx context.Context, x *exchange, response *http.Res
 }
 
 func (r *remote) deliver(x *exchange, text []byte) {
-	if message := objectOf(text); x.id != nil && message.get("method") == nil && idKey(message.get("id")) == idKey(x.id) {
+	if message := rawjson.ObjectOf(text); x.id != nil && message.NonNull("method") == nil && idKey(message.NonNull("id")) == idKey(x.id) {
 		x.answered = true
 		if x.method == "initialize" {
 			r.mu.Lock()
-			r.version = message.object("result").text("protocolVersion")
+			r.version = message.Object("result").Text("protocolVersion")
 			r.mu.Unlock()
 		}
 	}

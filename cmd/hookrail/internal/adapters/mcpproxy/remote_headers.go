@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 )
 
 const (
@@ -19,8 +20,8 @@ const (
 // routingHeaders repeats parts of a message as headers, which servers require
 // since 2026-07-28. They come from the call as the hooks left it.
 func routingHeaders(message, schema object) http.Header {
-	header, params, method := http.Header{}, message.object("params"), message.text("method")
-	version := params.object("_meta").text(metaVersion)
+	header, params, method := http.Header{}, message.Object("params"), message.Text("method")
+	version := params.Object("_meta").Text(metaVersion)
 	if version == "" {
 		return header
 	}
@@ -28,23 +29,23 @@ func routingHeaders(message, schema object) http.Header {
 	header.Set("Mcp-Method", method)
 	switch {
 	case method == methodCall || method == "prompts/get":
-		header.Set("Mcp-Name", headerValue(params.text("name")))
+		header.Set("Mcp-Name", headerValue(params.Text("name")))
 	case method == "resources/read":
-		header.Set("Mcp-Name", headerValue(params.text("uri")))
+		header.Set("Mcp-Name", headerValue(params.Text("uri")))
 	case strings.HasPrefix(method, "tasks/"):
-		header.Set("Mcp-Name", headerValue(params.text("taskId")))
+		header.Set("Mcp-Name", headerValue(params.Text("taskId")))
 	}
-	addArguments(header, schema, params.object("arguments"), maxSchemaDepth)
+	addArguments(header, schema, params.Object("arguments"), maxSchemaDepth)
 	return header
 }
 
 // addArguments adds the arguments that the schema marks with x-mcp-header.
 func addArguments(header http.Header, schema, args object, depth int) {
-	for _, property := range schema.object("properties") {
-		value, inner := args.get(property.name), objectOf(property.value)
-		name, text := inner.text("x-mcp-header"), bus.Text(value)
-		if kindOf(value) == '{' && depth > 0 {
-			addArguments(header, inner, objectOf(value), depth-1)
+	for _, property := range schema.Object("properties") {
+		value, inner := args.NonNull(property.Name), rawjson.ObjectOf(property.Value)
+		name, text := inner.Text("x-mcp-header"), bus.Text(value)
+		if rawjson.Kind(value) == '{' && depth > 0 {
+			addArguments(header, inner, rawjson.ObjectOf(value), depth-1)
 			continue
 		}
 		if number, err := strconv.ParseFloat(string(value), 64); err == nil {

@@ -7,8 +7,9 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"strconv"
 	"time"
+
+	"github.com/hookrail/hookrail/bus/unstable/sse"
 )
 
 const maxFailedResumes = 5
@@ -20,35 +21,22 @@ type eventStream struct {
 }
 
 // read calls each for every message, until the body ends or each returns false.
-func (s *eventStream) read(body io.ReadCloser, each func(data []byte) bool) (fault error) {
+func (s *eventStream) read(body io.ReadCloser, each func(data []byte) bool) error {
 	defer func() { _ = body.Close() }()
-	var data []byte
-	name, id := "", s.lastID
-	readLines(body, func(line []byte, err error) bool {
-		field, value, _ := bytes.Cut(line, []byte(":"))
-		value = bytes.TrimPrefix(value, []byte(" "))
-		switch {
-		case err != nil || len(data)+len(value) > maxMessageBytes:
-			fault = errTooLarge
-			return false
-		case len(line) == 0:
-			message, isMessage := bytes.TrimSpace(data), name == "" || name == "message"
-			s.lastID, data, name = id, nil, ""
-			return len(message) == 0 || !isMessage || each(message)
-		case string(field) == "data":
-			data = append(append(data, value...), '\n')
-		case string(field) == "event":
-			name = string(value)
-		case string(field) == "id":
-			id = string(value)
-		case string(field) == "retry":
-			if ms, err := strconv.ParseUint(string(value), 10, 31); err == nil {
-				s.retry = time.Duration(ms) * time.Millisecond
-			}
+	events := sse.NewReader(body)
+	events.LastID, events.Retry = s.lastID, s.retry
+	for {
+		event, err := events.Next()
+		s.lastID, s.retry = events.LastID, events.Retry
+		if errors.Is(err, sse.ErrTooLarge) {
+			return errTooLarge
 		}
-		return true
-	})
-	return fault
+		message := bytes.TrimSpace(event.Data)
+		isMessage := len(message) > 0 && cmp.Or(event.Name, "message") == "message"
+		if err != nil || event.Unterminated || isMessage && !each(message) {
+			return nil
+		}
+	}
 }
 
 // wait reports whether the time between two connections passed before ctx ended.

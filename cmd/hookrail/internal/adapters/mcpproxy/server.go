@@ -9,16 +9,17 @@ import (
 	"strings"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 )
 
 // fromServer takes one message or batch. What cannot be read is dropped, as it might be a tool's result.
 func (s *session) fromServer(ctx context.Context, text []byte, err error) {
 	if err == nil {
-		if message, ok := split(text, '{'); ok {
+		if message := rawjson.ObjectOf(text); message != nil {
 			s.serverMessage(ctx, text, message)
 			return
 		}
-		if batch, ok := split(text, '['); ok {
+		if batch := rawjson.Items(text); batch != nil {
 			s.serverBatch(ctx, text, batch)
 			return
 		}
@@ -33,10 +34,10 @@ func (s *session) fromServer(ctx context.Context, text []byte, err error) {
 	}
 }
 
-func (s *session) serverBatch(ctx context.Context, text []byte, batch object) {
-	concernsProxy := func(element member) bool {
-		message := objectOf(element.value)
-		id, method := message.get("id"), message.text("method")
+func (s *session) serverBatch(ctx context.Context, text []byte, batch []bus.JSON) {
+	concernsProxy := func(element bus.JSON) bool {
+		message := rawjson.ObjectOf(element)
+		id, method := message.NonNull("id"), message.Text("method")
 		return method == methodListChanged || method == methodTaskNews || s.isOwn(id) || s.isHeld(id) || s.batches.awaits(id)
 	}
 	if !slices.ContainsFunc(batch, concernsProxy) {
@@ -44,12 +45,12 @@ func (s *session) serverBatch(ctx context.Context, text []byte, batch object) {
 		return
 	}
 	for _, element := range batch {
-		s.serverMessage(ctx, element.value, objectOf(element.value))
+		s.serverMessage(ctx, element, rawjson.ObjectOf(element))
 	}
 }
 
 func (s *session) serverMessage(ctx context.Context, text []byte, message object) {
-	id, method := message.get("id"), message.text("method")
+	id, method := message.NonNull("id"), message.Text("method")
 	answer := outcomeOf(message)
 	if method == "" || answer.result != nil || answer.failure != nil {
 		s.serverResponse(id, text, answer)
@@ -59,7 +60,7 @@ func (s *session) serverMessage(ctx context.Context, text []byte, message object
 	case methodListChanged:
 		s.catalog.forget()
 	case methodTaskNews:
-		text = message.with("params", s.checkTaskState(ctx, message.get("params"))).json()
+		text = message.With("params", s.checkTaskState(ctx, message.NonNull("params"))).JSON()
 	}
 	s.toClient(text)
 }

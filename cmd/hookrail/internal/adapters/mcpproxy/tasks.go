@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 )
 
 const (
@@ -63,31 +64,29 @@ func (t *tasks) find(id string) *task {
 }
 
 func taskIDOf(result object) string {
-	return cmp.Or(result.object("task").text("taskId"), result.text("taskId"))
+	return cmp.Or(result.Object("task").Text("taskId"), result.Text("taskId"))
 }
 
 // finishedTask returns the handle of a made-up task that has already ended with result.
 func (s *session) finishedTask(result object) object {
 	id, now := "hookrail-"+rand.Text(), bus.String(time.Now().UTC().Format(time.RFC3339))
-	state := object{
-		{"taskId", bus.String(id)}, {"status", bus.String("completed")},
-		{"createdAt", now}, {"lastUpdatedAt", now}, {"ttl", bus.JSON("null")},
-	}.json()
+	state := object{}.With("taskId", bus.String(id)).With("status", bus.String("completed")).
+		With("createdAt", now).With("lastUpdatedAt", now).With("ttl", bus.JSON("null")).JSON()
 	s.tasks.add(id, &task{state: state, result: withRelatedTask(result, id)})
-	return object{{"task", state}}
+	return object{}.With("task", state)
 }
 
 func withRelatedTask(result object, id string) bus.JSON {
-	related := object{{"taskId", bus.String(id)}}.json()
-	return result.with("_meta", result.object("_meta").with("io.modelcontextprotocol/related-task", related).json()).json()
+	related := object{}.With("taskId", bus.String(id)).JSON()
+	return result.With("_meta", result.Object("_meta").With("io.modelcontextprotocol/related-task", related).JSON()).JSON()
 }
 
 func (s *session) askAfterTask(ctx context.Context, r *heldRequest) outcome {
-	if err := r.params.checkSpelling("taskId"); err != nil {
+	if err := checkSpelling(r.params, "taskId"); err != nil {
 		return failed(codeInvalidParams, err.Error())
 	}
-	id := r.params.text("taskId")
-	known, wantsResult := s.tasks.find(id), fold(r.message.text("method")) == methodTaskResult
+	id := r.params.Text("taskId")
+	known, wantsResult := s.tasks.find(id), fold(r.message.Text("method")) == methodTaskResult
 	switch {
 	case known == nil && wantsResult:
 		return failed(codeInvalidParams, unknownTask)
@@ -108,12 +107,12 @@ func (s *session) askAfterTask(ctx context.Context, r *heldRequest) outcome {
 
 // checkTaskState returns a task's state with the outcome in it, if it has one, as the hooks leave it.
 func (s *session) checkTaskState(ctx context.Context, text bus.JSON) bus.JSON {
-	state := objectOf(text)
+	state := rawjson.ObjectOf(text)
 	answer := outcomeOf(state)
 	if answer.result == nil && answer.failure == nil {
 		return text
 	}
-	if known := s.tasks.find(state.text("taskId")); known != nil {
+	if known := s.tasks.find(state.Text("taskId")); known != nil {
 		answer = s.checkTaskOutcome(ctx, known, answer)
 	} else {
 		answer = failed(codeInternal, unknownTask)
@@ -123,7 +122,7 @@ func (s *session) checkTaskState(ctx context.Context, text bus.JSON) bus.JSON {
 		status = "failed"
 	}
 	// The status message of a task that failed tends to repeat its error, unmasked.
-	return answer.in(state).with("status", bus.String(status)).with("statusMessage", nil).json()
+	return answer.in(state).With("status", bus.String(status)).With("statusMessage", nil).JSON()
 }
 
 // checkTaskOutcome sends an after event under the call that began the task.
@@ -138,7 +137,7 @@ func (s *session) checkTaskOutcome(ctx context.Context, known *task, answer outc
 	case decision.Verdict == bus.Continue && event.Apply(decision.Changes) == nil:
 		return answer.asChanged(known.listed, event.Result.Output, event.Result.Error)
 	case decision.Verdict == bus.Handled && decision.Result != nil:
-		return outcome{result: known.listed.resultOf(decision.Result.Output).json()}
+		return outcome{result: known.listed.resultOf(decision.Result.Output).JSON()}
 	}
-	return outcome{result: errorResult(cmp.Or(decision.Reason, "Hookrail withheld the result.")).json()}
+	return outcome{result: errorResult(cmp.Or(decision.Reason, "Hookrail withheld the result.")).JSON()}
 }

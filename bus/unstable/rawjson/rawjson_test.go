@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/hookrail/hookrail/bus"
-	"github.com/hookrail/hookrail/processors/internal/lang/rawjson"
+	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 )
 
 func TestGet(t *testing.T) {
@@ -31,5 +31,20 @@ func TestEqual(t *testing.T) {
 	} {
 		assert.Equal(t, want, rawjson.Equal(bus.JSON(pair[0]), bus.JSON(pair[1])), pair)
 		assert.Equal(t, want, rawjson.Equal(bus.JSON(pair[1]), bus.JSON(pair[0])), pair)
+	}
+}
+
+func TestAnObjectKeepsWhatIsNotChanged(t *testing.T) {
+	const text = `{ "a" : 1.50 ,"\u0062":null, "b":2 }`
+	o := rawjson.ObjectOf([]byte(text))
+	assert.Equal(t, "null", string(o.Get("b")))
+	assert.Equal(t, "2", string(o.NonNull("b")))
+	assert.Equal(t, `{ "a" : 1.50 ,"\u0062":3,"c":[]}`, string(o.With("b", bus.JSON("3")).With("c", rawjson.List()).JSON()))
+	renamed, _ := o.Renamed("a", "z")
+	assert.Equal(t, `{ "z" : 1.50 ,"\u0062":null, "b":2 }`, string(renamed.JSON()))
+	assert.Equal(t, text, string(o.JSON()))
+	for _, broken := range []string{``, `{`, `{"a":1,}`, `{"a":1]`, `{} {}`, `{"a"}`, `[1,]`, `[1] 2`, `"a"`} {
+		assert.Nil(t, rawjson.ObjectOf([]byte(broken)), broken)
+		assert.Nil(t, rawjson.Items([]byte(broken)), broken)
 	}
 }
