@@ -51,7 +51,8 @@ func New(config Config) (processors.Hook, error) {
 		return strings.ReplaceAll(replacement, "{kind}", string(kind))
 	}
 	return processors.Func(func(_ context.Context, event *bus.Event) (processors.Outcome, error) {
-		return processors.Outcome{Changes: rewrite(detector, event, mask)}, nil
+		changes, err := rewrite(detector, event, mask)
+		return processors.Outcome{Changes: changes}, err
 	}), nil
 }
 
@@ -65,14 +66,14 @@ func (c *Config) detector(replacement string) (*detect.Detector, error) {
 func denying(detector *detect.Detector) processors.Hook {
 	return processors.Func(func(_ context.Context, event *bus.Event) (processors.Outcome, error) {
 		var kinds []string
-		rewrite(detector, event, func(kind detect.Kind, _ string) string {
+		_, err := rewrite(detector, event, func(kind detect.Kind, _ string) string {
 			if !slices.Contains(kinds, string(kind)) {
 				kinds = append(kinds, string(kind))
 			}
 			return "-"
 		})
 		if len(kinds) == 0 {
-			return processors.Outcome{}, nil
+			return processors.Outcome{}, err
 		}
 		slices.Sort(kinds)
 		return processors.Deny("The call holds data that may not pass (" + strings.Join(kinds, ", ") + ")."), nil
@@ -80,7 +81,11 @@ func denying(detector *detect.Detector) processors.Hook {
 }
 
 // rewrite returns the changes that put replace's text in place of each value found.
-func rewrite(detector *detect.Detector, event *bus.Event, replace detect.Replace) (changes processors.Changes) {
+func rewrite(detector *detect.Detector, event *bus.Event, replace detect.Replace) (changes processors.Changes, _ error) {
+	if event.Piece != nil {
+		released, err := detector.Piece(*event.Piece, replace)
+		return processors.Changes{Piece: &released}, err
+	}
 	value := func(raw bus.JSON) bus.JSON {
 		if len(raw) > 0 {
 			if out, changed := detector.JSON(raw, replace); changed {
@@ -105,5 +110,5 @@ func rewrite(detector *detect.Detector, event *bus.Event, replace detect.Replace
 	case bus.AfterModel, bus.AfterTool:
 		changes.Output, changes.Error = value(event.Result.Output), text(event.Result.Error)
 	}
-	return changes
+	return changes, nil
 }

@@ -29,7 +29,7 @@ func NewTokenizing(config Config, store *vault.Vault) (processors.Hook, error) {
 		// An event with nothing to hide needs no session.
 		session, err := store.Session(event)
 		values, found := map[string]string{}, false
-		changes := rewrite(detector, event, func(kind detect.Kind, value string) string {
+		changes, failure := rewrite(detector, event, func(kind detect.Kind, value string) string {
 			if found = true; err != nil || len(values) > vault.MaxPlaceholders {
 				return detect.Redacted
 			}
@@ -37,8 +37,8 @@ func NewTokenizing(config Config, store *vault.Vault) (processors.Hook, error) {
 			values[placeholder] = value
 			return placeholder
 		})
-		if !found {
-			return processors.Outcome{}, nil
+		if failure != nil || !found {
+			return processors.Outcome{Changes: changes}, failure
 		}
 		if err == nil {
 			err = session.Keep(ctx, values, cmp.Or(config.KeepFor, defaultKeepFor))

@@ -3,8 +3,6 @@ package restore
 
 import (
 	"context"
-	"maps"
-	"regexp"
 	"slices"
 
 	"github.com/hookrail/hookrail/bus"
@@ -20,58 +18,72 @@ type Config struct {
 }
 
 type hook struct {
-	store       *vault.Vault
-	placeholder *regexp.Regexp
-	denyUnknown bool
+	store        *vault.Vault
+	placeholders *detect.Literals
+	denyUnknown  bool
 }
 
-// New returns the hook. It restores a tool's arguments, or a model's reply. Whatever it
-// runs for gets the real values, so its step must select those calls narrowly.
+// New returns the hook. It restores a tool's arguments, or a model's reply but for its tool calls.
+// Whatever it runs for gets the real values, so its step must select those calls narrowly.
 func New(config Config, store *vault.Vault) (processors.Hook, error) {
-	h := &hook{store, regexp.MustCompile(`\[[A-Z][A-Z0-9_]{0,63}_[a-z0-9]{12}\]`), config.Unknown == "deny"}
+	placeholders, err := detect.NewLiterals(`\[[A-Z][A-Z0-9_]{0,63}_[a-z0-9]{12}\]`)
+	if err != nil {
+		return nil, err
+	}
+	h := &hook{store, placeholders, config.Unknown == "deny"}
 	return processors.Func(h.run, bus.BeforeTool, bus.AfterModel), nil
 }
 
-func (h *hook) run(ctx context.Context, event *bus.Event) (outcome processors.Outcome, _ error) {
-	value, changed := event.Tool.Args, &outcome.Changes.Args
-	if event.Point == bus.AfterModel {
-		value, changed = event.Result.Output, &outcome.Changes.Output
+func (h *hook) run(ctx context.Context, event *bus.Event) (processors.Outcome, error) {
+	matches, carry, err := h.find(event)
+	if err != nil {
+		return processors.Outcome{}, err
 	}
-	counts := map[string]int{}
-	if len(value) > 0 {
-		detect.ReplaceLiterals(value, h.placeholder, func(found string) (string, bool) {
-			if len(counts) <= vault.MaxPlaceholders {
-				counts[found]++
-			}
-			return "", false
-		})
+	values, err := h.lookUp(ctx, event, matches.Found)
+	if err != nil {
+		return stateful.Failed(err)
 	}
-	if len(counts) == 0 {
-		return outcome, nil
+	size := len(event.Tool.Args) + len(event.Result.Output)
+	for _, placeholder := range matches.Found {
+		if value, known := values[placeholder]; known {
+			size += len(value) - len(placeholder)
+		} else if h.denyUnknown {
+			return processors.Deny("The call holds a placeholder that this session does not know. Ask for the value again."), nil
+		}
+	}
+	var changes processors.Changes
+	switch {
+	case size > bus.MaxEventBytes:
+		return processors.Outcome{Verdict: bus.Deny, Code: bus.CodeTooLarge, Reason: "With its values put back, the call is over 32 MiB."}, nil
+	case event.Piece != nil:
+		changes.Piece = &bus.Piece{Text: string(matches.Replace(values)), Carry: carry, Last: event.Piece.Last}
+	case len(values) == 0:
+	case event.Point == bus.AfterModel:
+		changes.Output = matches.Replace(values)
+	default:
+		changes.Args = matches.Replace(values)
+	}
+	return processors.Outcome{Changes: changes}, nil
+}
+
+func (h *hook) find(event *bus.Event) (matches *detect.Matches, carry string, err error) {
+	switch {
+	case event.Piece != nil:
+		return h.placeholders.InPiece(*event.Piece)
+	case event.Point == bus.AfterModel:
+		return h.placeholders.InReply(event.Result.Output), "", nil
+	}
+	return h.placeholders.InJSON(event.Tool.Args), "", nil
+}
+
+// lookUp returns the values that the event's session has for placeholders. Without any, it needs no session.
+func (h *hook) lookUp(ctx context.Context, event *bus.Event, placeholders []string) (map[string]string, error) {
+	if len(placeholders) == 0 {
+		return map[string]string{}, nil
 	}
 	session, err := h.store.Session(event)
 	if err != nil {
-		return stateful.Failed(err)
+		return nil, err
 	}
-	values, err := session.Values(ctx, slices.Collect(maps.Keys(counts)))
-	if err != nil {
-		return stateful.Failed(err)
-	}
-	if h.denyUnknown && len(values) < len(counts) {
-		return processors.Deny("The call holds a placeholder that this session does not know. Ask for the value again."), nil
-	}
-	size := len(value)
-	for placeholder, text := range values {
-		size += counts[placeholder] * (len(text) - len(placeholder))
-	}
-	if size > bus.MaxEventBytes {
-		return processors.Outcome{Verdict: bus.Deny, Code: bus.CodeTooLarge, Reason: "With its values put back, the call is over 32 MiB."}, nil
-	}
-	if len(values) > 0 {
-		*changed, _ = detect.ReplaceLiterals(value, h.placeholder, func(found string) (string, bool) {
-			text, known := values[found]
-			return text, known
-		})
-	}
-	return outcome, nil
+	return session.Values(ctx, slices.Compact(slices.Sorted(slices.Values(placeholders))))
 }

@@ -10,41 +10,41 @@ const (
 // memberValue checks a whole JSON value against the name of its member.
 func (sc *scanner) memberValue() {
 	if level := secrecyOf(sc.name); level != notSecret {
-		sc.literal(level, 0, len(sc.s))
+		sc.literal(level, 0, sc.s.end())
 	}
 }
 
 // literal checks a value whose bounds are known.
 func (sc *scanner) literal(level secrecy, start, end int) {
-	s := sc.s[:end]
-	if level == cookieName && !strings.Contains(s[start:], "=") {
+	s := sc.s
+	if level == cookieName && !strings.Contains(s.slice(start, end), "=") {
 		level = maybeSecret
 	} else if level == cookieName {
 		sc.cookies(start, end)
 		return
 	}
-	if token := credentialStart(s, start); token > start {
-		if !isStandIn(s[token:]) && (level == authorization || !has(s[token:], space)) {
+	if token := credentialStart(s, start, end); token > start {
+		if !isStandIn(s.slice(token, end)) && (level == authorization || !has(s.slice(token, end), space)) {
 			sc.add(token, end, BearerToken)
 		}
-	} else if level.fits(s[start:]) {
+	} else if level.fits(s.slice(start, end)) {
 		sc.add(start, end, NamedSecret)
 	}
 }
 
-// credentialStart passes over an HTTP authentication scheme at i.
-func credentialStart(s string, i int) int {
+// credentialStart passes over an HTTP authentication scheme at i, in a value that ends by limit.
+func credentialStart(s *input, i, limit int) int {
 	const schemes wordList = " bearer basic token apikey api-key key bot oauth negotiate ntlm ssws dpop "
-	end := skip(s[:min(len(s), i+len("negotiate"))], i, letter|hyphen)
-	if at(s, end) == ' ' && schemes.has(s[i:end]) {
-		return skip(s, end, blank)
+	end := s.skipWithin(i, letter|hyphen, min(limit, i+len("negotiate")))
+	if end < limit && s.at(end) == ' ' && schemes.has(s.slice(i, end)) {
+		return s.skipWithin(end, blank, limit)
 	}
 	return i
 }
 
 // cookies masks the values in a Cookie header that are long enough to be a session's.
 func (sc *scanner) cookies(start, end int) {
-	for pair := range strings.SplitSeq(sc.s[start:end], ";") {
+	for pair := range strings.SplitSeq(sc.s.slice(start, end), ";") {
 		if name, value, _ := strings.Cut(pair, "="); maybeSecret.fits(value) && !containsFold(name, "domain") && !containsFold(name, "path") {
 			sc.add(start+len(name)+1, start+len(pair), NamedSecret)
 		}
@@ -58,81 +58,81 @@ func (sc *scanner) assignment(i int) {
 	if i < sc.valueEnd {
 		return
 	}
-	nameEnd := skipBack(s, i, blank, widestPadding)
-	if at(s, nameEnd-1) == ']' && is(s, nameEnd-2, quote) {
+	nameEnd := s.skipBack(i, blank, widestPadding)
+	if s.at(nameEnd-1) == ']' && s.is(nameEnd-2, quote) {
 		nameEnd--
 	}
-	if is(s, nameEnd-1, quote) {
-		for nameEnd--; at(s, nameEnd-1) == '\\' && i-nameEnd < widestPadding; {
+	if s.is(nameEnd-1, quote) {
+		for nameEnd--; s.at(nameEnd-1) == '\\' && i-nameEnd < widestPadding; {
 			nameEnd--
 		}
-	} else if at(s, nameEnd-1) == '*' && at(s, nameEnd-2) == '*' {
+	} else if s.at(nameEnd-1) == '*' && s.at(nameEnd-2) == '*' {
 		nameEnd -= len("**")
 	}
-	if !mayEndSecretName(s, nameEnd) {
+	if !mayEndSecretName(s.slice(nameEnd-2, nameEnd), min(2, nameEnd)) {
 		return
 	}
-	nameStart := skipBack(s, nameEnd, urlSafe, longestName)
-	name := s[nameStart:nameEnd]
+	nameStart := s.skipBack(nameEnd, urlSafe, longestName)
+	name := s.slice(nameStart, nameEnd)
 	level := secrecyOf(name)
-	if name == "sig" && oneOf(s, nameStart-1, "?&") || name == "X-Amz-Signature" || name == "PASS" && s[i] == '=' { // Signed URLs, and scripts.
+	if name == "sig" && s.oneOf(nameStart-1, "?&") || name == "X-Amz-Signature" || name == "PASS" && s.at(i) == '=' { // Signed URLs, and scripts.
 		level = maybeSecret
 	}
 	if level == notSecret {
 		return
 	}
 	start := i + 1
-	switch next := at(s, start); {
-	case s[i] == ':' && next == '=', s[i] == '=' && next == '>':
-		if start = skip(s, start+1, blank); !is(s, start, quote) {
+	switch next := s.at(start); {
+	case s.at(i) == ':' && next == '=', s.at(i) == '=' && next == '>':
+		if start = s.skip(start+1, blank); !s.is(start, quote) {
 			return
 		}
-	case next == s[i], s[i] == ':' && next == '/', s[i] == ':' && at(s, nameStart-1) == ':', at(s, nameStart-1) == '{' && at(s, nameStart-2) == '$':
+	case next == s.at(i), s.at(i) == ':' && next == '/', s.at(i) == ':' && s.at(nameStart-1) == ':', s.at(nameStart-1) == '{' && s.at(nameStart-2) == '$':
 		return // A comparison, a scope, a URL, an ARN, or a shell default.
-	case s[i] == ':' && strings.HasPrefix(s[start:], "** "):
+	case s.at(i) == ':' && s.hasPrefix(start, "** "):
 		start += len("**")
 	}
 	// NAME=value is how shells, .env files, URLs and flags write a literal.
-	tight := s[i] == '=' && nameEnd == i && !is(s, start, blank)
-	bare := tight && (!has(name, lower) || name[0] == '-' || oneOf(s, nameStart-1, "?&;"))
-	if s[i] == '=' && nameEnd == i && !tight && !is(s, start+1, quote) && !has(name, lower) {
+	tight := s.at(i) == '=' && nameEnd == i && !s.is(start, blank)
+	bare := tight && (!has(name, lower) || name[0] == '-' || s.oneOf(nameStart-1, "?&;"))
+	if s.at(i) == '=' && nameEnd == i && !tight && !s.is(start+1, quote) && !has(name, lower) {
 		return // NAME= sets nothing, and the next word is a command.
 	}
-	if !bare && (tight || s[i] == ':') && level == passwordName {
-		line := skipBack(s, skipBack(s, nameStart, urlSafe|dot, longestName), blank|hyphen, widestPadding)
-		end := skipTo(s[:min(len(s), start+longestName)], skip(s, start, blank), space)
-		bare = (line == 0 || is(s, line-1, lineBreak)) && (end == len(s) || is(s, end, lineBreak)) && is(s, end-1, alnum)
+	if !bare && (tight || s.at(i) == ':') && level == passwordName {
+		line := s.skipBack(s.skipBack(nameStart, urlSafe|dot, longestName), blank|hyphen, widestPadding)
+		end := s.skipToWithin(s.skip(start, blank), space, start+longestName)
+		bare = (line == 0 || s.is(line-1, lineBreak)) && (s.ends(end) || s.is(end, lineBreak)) && s.is(end-1, alnum)
 	}
-	sc.value(level, skip(s, start, blank), bare, oneOf(s, nameStart-1, "?&"))
+	sc.value(level, s.skip(start, blank), bare, s.oneOf(nameStart-1, "?&"))
 }
 
 // value checks what starts at start, quoted or not. Where bare is set, a plain word is a literal and not a variable.
 func (sc *scanner) value(level secrecy, start int, bare, inQuery bool) {
 	s := sc.s
-	if start >= len(s) || sc.placeholders.length(s, start) > 0 {
+	if s.ends(start) || sc.placeholders.length(s, start) > 0 {
 		return
 	}
 	if from, to, ok := quoted(s, start); ok {
 		// In `"password=" + pw + "&"` the quote closes a string.
-		if inner := strings.TrimLeft(s[from:to], " "); !oneOf(inner, 0, "+,);") || !has(s[from:to], blank) && !strings.HasSuffix(inner, "+") {
+		if inner := strings.TrimLeft(s.slice(from, to), " "); !oneOf(inner, 0, "+,);") || !has(s.slice(from, to), blank) && !strings.HasSuffix(inner, "+") {
 			sc.literal(level, from, to)
 		}
 		return
 	}
-	if is(s, start, quote) && is(s, start+1, alnum) {
+	if s.is(start, quote) && s.is(start+1, alnum) {
 		start, bare = start+1, true // The text was cut short.
 	}
 	if level == cookieName {
-		sc.valueEnd = skipTo(s, start, lineBreak|quote)
+		sc.valueEnd = s.skipTo(start, lineBreak|quote)
 		sc.cookies(start, sc.valueEnd)
 		return
 	}
-	token := credentialStart(s, start)
-	end := unquotedEnd(s, token, inQuery)
+	token := credentialStart(s, start, unbounded)
+	end := unquotedEnd(s, token, unbounded, inQuery)
 	if end-token > longestName { // A short one may be read again, as in auth=login(password=…).
 		sc.valueEnd = end
 	}
-	text := s[token:end]
+	text := s.slice(token, end)
 	if text == "" || isExpression(text, bare) || !bare && token == start && !isLiteralWord(text) ||
 		token > start && !has(text, digit|upper) && len(text) < shortestToken {
 		return
@@ -141,47 +141,47 @@ func (sc *scanner) value(level secrecy, start int, bare, inQuery bool) {
 }
 
 // quoted returns the contents of the quotes that open at i, which may be escaped or have a prefix as in b"…".
-func quoted(s string, i int) (start, end int, ok bool) {
-	if oneOf(s, i, "brufN@") && is(s, i+1, quote) {
+func quoted(s *input, i int) (start, end int, ok bool) {
+	if s.oneOf(i, "brufN@") && s.is(i+1, quote) {
 		i++
 	}
 	start = i
-	for at(s, start) == '\\' && start-i < widestPadding {
+	for s.at(start) == '\\' && start-i < widestPadding {
 		start++
 	}
-	if !is(s, start, quote) {
+	if !s.is(start, quote) {
 		return 0, 0, false
 	}
 	start++
-	mark := s[i:start]
-	for end = start; end < min(len(s), start+longestQuoted) && !is(s, end, lineBreak); end++ {
-		if s[end] == mark[0] && strings.HasPrefix(s[end:], mark) {
+	mark := s.slice(i, start)
+	for end = start; end < start+longestQuoted && !s.ends(end) && !s.is(end, lineBreak); end++ {
+		if s.at(end) == mark[0] && s.hasPrefix(end, mark) {
 			return start, end, true
 		}
-		if s[end] == '\\' && len(mark) == 1 {
+		if s.at(end) == '\\' && len(mark) == 1 {
 			end++
 		}
 	}
 	return 0, 0, false
 }
 
-func unquotedEnd(s string, start int, inQuery bool) int {
+func unquotedEnd(s *input, start, limit int, inQuery bool) int {
 	end := start
-	for ; end < len(s) && !is(s, end, valueEnd); end++ {
+	for ; end < limit && !s.ends(end) && !s.is(end, valueEnd); end++ {
 		// A separator ends the value where another name=value or command follows it.
-		if oneOf(s, end, "&;,|") {
-			next := skip(s[:min(len(s), end+longestName)], end+1, urlSafe|blank|dot)
-			if inQuery && s[end] == '&' || oneOf(s, next, "=:") && next > end+1 || s[end] == ';' || at(s, end+1) == s[end] {
+		if s.oneOf(end, "&;,|") {
+			next := s.skipWithin(end+1, urlSafe|blank|dot, end+longestName)
+			if inQuery && s.at(end) == '&' || s.oneOf(next, "=:") && next > end+1 || s.at(end) == ';' || s.at(end+1) == s.at(end) {
 				break
 			}
 		}
-		if s[end] >= 0xe2 && s[end] <= 0xef && end > start && !is(s, end-1, nonASCII) { // Typographic marks and CJK text.
+		if s.at(end) >= 0xe2 && s.at(end) <= 0xef && end > start && !s.is(end-1, nonASCII) { // Typographic marks and CJK text.
 			break
 		}
 	}
 	// Closing brackets and a sentence's punctuation are not the value's.
-	opens := strings.ContainsAny(s[start:end], "([{")
-	for end > start && (oneOf(s, end-1, ",.:") || !opens && oneOf(s, end-1, ")]}")) {
+	opens := strings.ContainsAny(s.slice(start, end), "([{")
+	for end > start && (s.oneOf(end-1, ",.:") || !opens && s.oneOf(end-1, ")]}")) {
 		end--
 	}
 	return end

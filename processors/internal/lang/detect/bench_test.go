@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/hookrail/hookrail/integration/scenarios/corpus"
 )
 
 const toolArguments = `{"repository":"acme/billing-service","branch":"fix/invoice-rounding","title":"Round invoice lines before summing",` +
@@ -24,14 +26,10 @@ func mixedText(size int) string {
 		"\t\ts.chunks[i] = Chunk{Offset: i, Token: cfg.Token}\n\t}\n\treturn nil\n}\n"
 	var b strings.Builder
 	for i := 0; b.Len() < size; i++ {
-		fmt.Fprintf(&b, "%s%s%s\nWrite to user%d@example.org or call 415-555-0142.\n", strings.Repeat(prose, 3), strings.Repeat(code, 3), toolArguments, i)
+		fmt.Fprintf(&b, "%s%s%s\nWrite to user%d@example.org or call 415-555-0142.\n", strings.Repeat(corpus.Prose, 3), strings.Repeat(code, 3), toolArguments, i)
 	}
 	return b.String()[:size]
 }
-
-const prose = "The committee met on Tuesday to review the third quarter. Revenue rose by 4.5% while costs stayed flat, which " +
-	"the chair put down to the new warehouse. Several members asked whether the pace could be kept through the winter; " +
-	"nobody would promise it. The next meeting is on 12 November, and papers are due a week before.\n"
 
 func BenchmarkToolArguments(b *testing.B) {
 	raw := []byte(toolArguments)
@@ -52,7 +50,7 @@ func BenchmarkPrompt1MiB(b *testing.B) {
 }
 
 func BenchmarkProse1MiB(b *testing.B) {
-	raw := []byte(`"` + escape(strings.Repeat(prose, 1<<20/len(prose))) + `bo@example.org"`)
+	raw := []byte(`"` + escape(strings.Repeat(corpus.Prose, 1<<20/len(corpus.Prose))) + `bo@example.org"`)
 	b.SetBytes(int64(len(raw)))
 	for b.Loop() {
 		ScrubJSON(raw)
@@ -83,16 +81,9 @@ func BenchmarkMixed64KiB(b *testing.B) {
 	})
 }
 
-// awkwardUnits, repeated, set off one check as often as it can be set off.
-var awkwardUnits = []string{
-	"a@", "a@b.", "a.b@c.de ", "1", "1 ", "1-", "1.", "4111 ", "5551234,", "+1 ", "(1)", "1.1.1.1 ", ":", "a:", "1::", "sk-", "eyJ-", "eyJa.", "glpat-.",
-	"token=", "password=\"", "password: ", "password is ", "cookie:", "a://b:", " -p", " -u ", " --token", "bearer ", "DE89", "DE89 ", "data:", "%40",
-	"-----BEGIN " + "PRIVATE KEY-----", "aB3", "[", `\`, "[REDACTED] 5551234 ", "é@",
-}
-
 // BenchmarkAwkward shows linear time: each input runs at the same rate at both sizes.
 func BenchmarkAwkward(b *testing.B) {
-	for _, unit := range awkwardUnits {
+	for _, unit := range corpus.Awkward {
 		for _, size := range []int{32 << 10, 320 << 10} {
 			text := strings.Repeat(unit, size/len(unit))
 			b.Run(fmt.Sprintf("%q/%dKiB", unit, size>>10), func(b *testing.B) {

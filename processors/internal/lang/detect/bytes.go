@@ -58,9 +58,10 @@ func at(s string, i int) byte {
 
 func is(s string, i int, c class) bool { return classes[at(s, i)]&c != 0 }
 
-// oneOf loops because its sets are too short to pay for a call to IndexByte.
-func oneOf(s string, i int, set string) bool {
-	b := at(s, i)
+func oneOf(s string, i int, set string) bool { return inSet(at(s, i), set) }
+
+// inSet loops because its sets are too short to pay for a call to IndexByte.
+func inSet(b byte, set string) bool {
 	for j := range len(set) {
 		if set[j] == b {
 			return true
@@ -96,13 +97,6 @@ func skipBack(s string, i int, c class, limit int) int {
 func all(s string, c class) bool { return skip(s, 0, c) == len(s) }
 
 func has(s string, c class) bool { return skipTo(s, 0, c) < len(s) }
-
-// startsWord reports whether nothing of class c is glued to the left of s[i]. The letter of a written-out \n and the
-// digits of a URL's %20 are not glue.
-func startsWord(s string, i int, c class) bool {
-	return !is(s, i-1, c) || at(s, i-2) == '\\' && oneOf(s, i-1, "nrt") ||
-		at(s, i-3) == '%' && oneOf(s, i-2, "023") && is(s, i-1, hex)
-}
 
 func hasPrefixFold(s, prefix string) bool {
 	return len(s) >= len(prefix) && strings.EqualFold(s[:len(prefix)], prefix)

@@ -25,7 +25,7 @@ var networks = [...]network{
 
 func (sc *scanner) card(n *number) int {
 	s, start := sc.s, n.groups[0].start
-	if at(s, start-1) == '+' {
+	if s.at(start-1) == '+' {
 		return 0
 	}
 	for count := min(n.count, 5); count > 0; count-- {
@@ -48,25 +48,25 @@ func (sc *scanner) card(n *number) int {
 }
 
 // inCode reports whether bare digits are a negative number, a fraction or an operand.
-func inCode(s string, start, end int) bool {
-	return oneOf(s, start-1, "-*.") && (at(s, start-1) != '*' || at(s, end) != '*') && (at(s, start-1) != '.' || !is(s, start-2, letter)) ||
-		at(s, start-1) == '(' && strings.HasSuffix(s[:start-1], "64")
+func inCode(s *input, start, end int) bool {
+	return s.oneOf(start-1, "-*.") && (s.at(start-1) != '*' || s.at(end) != '*') && (s.at(start-1) != '.' || !s.is(start-2, letter)) ||
+		s.at(start-1) == '(' && strings.HasSuffix(s.behind(start-1), "64")
 }
 
 // amongOtherNumbers reports whether bare digits stand in a list next to a number as long that is no card. One number
 // in ten passes the checksum by chance.
-func amongOtherNumbers(s string, start, end int) bool {
+func amongOtherNumbers(s *input, start, end int) bool {
 	const widestGap = 12
 	left, right := start, end
-	for start-left < widestGap && oneOf(s, left-1, " \t\r\n,-") {
+	for start-left < widestGap && s.oneOf(left-1, " \t\r\n,-") {
 		left--
 	}
-	for right-end < widestGap && oneOf(s, right, " \t\r\n,-") {
+	for right-end < widestGap && s.oneOf(right, " \t\r\n,-") {
 		right++
 	}
 	for _, neighbour := range [...]string{
-		s[skipBack(s, left, digit, mostDigits+1):left],
-		s[right:skip(s[:min(len(s), right+mostDigits+1)], right, digit)],
+		s.slice(s.skipBack(left, digit, mostDigits+1), left),
+		s.slice(right, s.skipWithin(right, digit, right+mostDigits+1)),
 	} {
 		if difference := len(neighbour) - (end - start); -1 <= difference && difference <= 1 && !luhn(neighbour) {
 			return true
@@ -76,19 +76,19 @@ func amongOtherNumbers(s string, start, end int) bool {
 }
 
 // inLongerCode reports whether spaced groups are only part of a labelled number, or of a US postal tracking number.
-func inLongerCode(s string, n *number, count int, label string) bool {
+func inLongerCode(s *input, n *number, count int, label string) bool {
 	start, end := n.groups[0].start, n.groups[count-1].end
 	if n.gap(count) != ' ' || isCardRow(s, n, count) {
 		return false
 	}
-	before := s[skipBack(s, max(0, start-1), digit, 5):max(0, start-1)]
-	groupBefore := at(s, start-1) == ' ' && len(before) == 4
-	groupAfter := at(s, end) == ' ' && is(s, end+1, digit) && is(s, end+2, digit)
+	before := s.slice(s.skipBack(max(0, start-1), digit, 5), max(0, start-1))
+	groupBefore := s.at(start-1) == ' ' && len(before) == 4
+	groupAfter := s.at(end) == ' ' && s.is(end+1, digit) && s.is(end+2, digit)
 	return groupBefore && groupAfter && (otherNumbers.has(label) || "92" <= before && before < "96")
 }
 
 // isCardRow reports whether another card of four groups comes directly before or after this one.
-func isCardRow(s string, n *number, count int) bool {
+func isCardRow(s *input, n *number, count int) bool {
 	const spaced = len("4111 1111 1111 1111 ")
 	var other number
 	for _, i := range [...]int{n.groups[0].start - spaced, n.groups[count-1].end + 1} {
@@ -100,13 +100,13 @@ func isCardRow(s string, n *number, count int) bool {
 }
 
 // inTable reports whether spaced groups belong to a longer row of four-digit numbers, or are a row of years.
-func inTable(s string, n *number, count int) bool {
+func inTable(s *input, n *number, count int) bool {
 	if n.gap(count) != ' ' {
 		return false
 	}
 	years := true
 	for _, g := range n.groups[:count] {
-		years = years && (strings.HasPrefix(s[g.start:], "19") || strings.HasPrefix(s[g.start:], "20"))
+		years = years && (s.hasPrefix(g.start, "19") || s.hasPrefix(g.start, "20"))
 	}
 	return years || inHexDump(s, n, count) && !isCardRow(s, n, count) || count < 4 && n.size(1) == 4 && !standsAlone(s, n, count)
 }

@@ -10,18 +10,18 @@ const (
 // before returns the text just before i. It starts after any placeholder, whose kind's name is no evidence.
 func (sc *scanner) before(i int) string {
 	if i == sc.beforeEnd {
-		return sc.s[sc.beforeStart:i]
+		return sc.s.slice(sc.beforeStart, i)
 	}
 	start := max(0, i-contextBytes)
 	for j := max(0, start-sc.placeholders.longest); j < i; j++ {
-		if b := sc.s[j]; sc.placeholders.byFirstByte[b] != nil {
+		if b := sc.s.at(j); sc.placeholders.byFirstByte[b] != nil {
 			if n := sc.placeholders.length(sc.s, j); n > 0 {
 				start = min(i, max(start, j+n))
 			}
 		}
 	}
 	sc.beforeStart, sc.beforeEnd = start, i
-	return sc.s[start:i]
+	return sc.s.slice(start, i)
 }
 
 // fillers stand between a label and its value and say nothing themselves.
@@ -54,7 +54,8 @@ func labelsNothing(before, w, after string) bool {
 
 // nameNear returns the member's name if i is near enough to the start of the value for the name to describe it.
 func (sc *scanner) nameNear(i int) string {
-	if i > contextBytes || len(sc.name) > longestName {
+	// A message's text is read alike with and without its member, which a streamed piece does not have.
+	if i > contextBytes || len(sc.name) > longestName || sc.name == "content" || sc.name == "reasoning_content" {
 		return ""
 	}
 	return sc.name

@@ -2,6 +2,7 @@
 //
 // One pass over the text (clues.go) finds places worth a look, and exact checks run only there. Each check reads a
 // bounded window or a stretch that no later check of its sort reads again, so time is linear in the input.
+// Checks read through an input, which notices when more text could change their result. Streams rest on that (stream.go).
 package detect
 
 import (
@@ -32,7 +33,7 @@ type Options struct {
 // Detector is safe for concurrent use.
 type Detector struct {
 	kinds        map[Kind]bool
-	patterns     []*regexp.Regexp
+	patterns     []*pattern
 	allow        *regexp.Regexp
 	placeholders placeholders
 }
@@ -56,11 +57,11 @@ func New(o Options) (*Detector, error) {
 		}
 	}
 	for i, source := range o.Patterns {
-		pattern, err := regexp.Compile(source)
+		pattern, err := compilePattern(source)
 		if err != nil {
 			return nil, fmt.Errorf("pattern %d: %w", i+1, err)
 		}
-		if pattern.MatchString("") {
+		if pattern.whole.MatchString("") {
 			return nil, fmt.Errorf("pattern %d matches the empty string, and so would match everywhere", i+1)
 		}
 		d.patterns = append(d.patterns, pattern)
@@ -128,16 +129,6 @@ func ScrubText(s string) string { return scrubber().Text(s, redact) }
 func ScrubJSON(raw []byte) []byte {
 	out, _ := scrubber().JSON(raw, redact)
 	return out
-}
-
-// ReplaceLiterals replaces the matches of pattern in the decoded strings and names of raw, which must be valid JSON.
-// It escapes each replacement for the depth of JSON inside strings at which it stands. A match for which with
-// returns false stays.
-func ReplaceLiterals(raw []byte, pattern *regexp.Regexp, with func(match string) (string, bool)) ([]byte, bool) {
-	w := newWalker(nil, nil)
-	defer w.release()
-	w.literal, w.with = pattern, with
-	return w.rewrite(raw)
 }
 
 // edit puts text in place of the bytes from start to end.

@@ -1,13 +1,14 @@
 package detect
 
 import (
-	"regexp"
 	"strings"
 	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/hookrail/hookrail/integration/scenarios/corpus"
 )
 
 func mark(Kind, string) string { return "[R]" }
@@ -23,17 +24,17 @@ func detector(t *testing.T, o Options) *Detector {
 
 func TestFindsEachKind(t *testing.T) {
 	d := detector(t, Options{})
-	for _, c := range sensitive() {
-		text := unmarked(c.text)
-		if assert.Equal(t, c.text, d.Text(text, bracket)) {
-			assert.Equal(t, []Kind{c.kind}, d.FindText(text), c.text)
-			assert.Equal(t, c.text, detector(t, Options{Detect: []string{string(c.kind)}}).Text(text, bracket))
+	for _, c := range corpus.Sensitive() {
+		text := corpus.Unmarked(c.Text)
+		if assert.Equal(t, c.Text, d.Text(text, bracket)) {
+			assert.Equal(t, []Kind{Kind(c.Kind)}, d.FindText(text), c.Text)
+			assert.Equal(t, c.Text, detector(t, Options{Detect: []string{c.Kind}}).Text(text, bracket))
 		}
 	}
 }
 
 func TestLeavesOrdinaryTextAlone(t *testing.T) {
-	for _, text := range harmless {
+	for _, text := range corpus.Harmless {
 		assert.Equal(t, text, scrubber().Text(text, bracket))
 	}
 }
@@ -45,8 +46,8 @@ func TestRedactedTextIsUnchangedTheSecondTime(t *testing.T) {
 			o.Placeholders = []string{template}
 		}
 		d := detector(t, o)
-		for _, c := range sensitive() {
-			once := d.Text(unmarked(c.text), func(kind Kind, _ string) string {
+		for _, c := range corpus.Sensitive() {
+			once := d.Text(corpus.Unmarked(c.Text), func(kind Kind, _ string) string {
 				return strings.NewReplacer("{kind}", string(kind), "{KIND}", strings.ToUpper(string(kind))).Replace(template)
 			})
 			assert.Equal(t, once, d.Text(once, bracket))
@@ -104,7 +105,7 @@ func TestJSONThatStaysAsItIs(t *testing.T) {
 	for _, in := range []string{
 		toolArguments,
 		`{"properties":{"password":{"type":"string","description":"The user's password"}},"required":["password"]}`,
-		`{"max_tokens":512,"next_page_token":"` + noise(40) + `","token":"USDC","password":null,"secret":true,"has_password":"maybe"}`,
+		`{"max_tokens":512,"next_page_token":"` + corpus.Noise(40) + `","token":"USDC","password":null,"secret":true,"has_password":"maybe"}`,
 		`{"password":"[REDACTED]","api_key":"[OPENAI_KEY_k3j9x2m4q7ab]","order_id":4111111111111111,"x":0.4111111111111111}`,
 		`{"password":"Enter your password","api_key":"${KEY}","pwd":"/home/bo"}`,
 	} {
@@ -154,12 +155,11 @@ func TestLargeAndDeepInputsAreReadWhole(t *testing.T) {
 	assert.Equal(t, embed(Redacted), string(ScrubJSON([]byte(embed("bo@example.org")))))
 }
 
-func TestReplaceLiteralsEscapesForItsDepth(t *testing.T) {
+func TestLiteralsAreEscapedForTheirDepth(t *testing.T) {
 	in := `{"a":"x \u005bA] [B]","[A]":"{\"b\":\"[A]\",\"n\":1.0}"}`
-	out, changed := ReplaceLiterals([]byte(in), regexp.MustCompile(`\[[AB]\]`), func(match string) (string, bool) {
-		return "q\"\n", match == "[A]"
-	})
-	assert.True(t, changed)
+	literals, err := NewLiterals(`\[[AB]\]`)
+	require.NoError(t, err)
+	out := literals.InJSON([]byte(in)).Replace(map[string]string{"[A]": "q\"\n"})
 	assert.Equal(t, `{"a":"x q\"\n [B]","q\"\n":"{\"b\":\"q\\\"\\n\",\"n\":1.0}"}`, string(out)) //nolint:testifylint // The bytes must match.
 }
 

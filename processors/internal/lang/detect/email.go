@@ -18,7 +18,7 @@ const fileEndings wordList = " png jpg jpeg gif svg webp avif ico bmp tiff pdf j
 	" html htm xml txt md go rb java lock mod sum tar gz tgz zip jar exe dll wasm patch diff log conf service socket timer" +
 	" target mount slice device path swift vue mp mov wav woff ttf plt "
 
-// email checks the at sign that fills s[i:domain], which a URL spells %40.
+// email checks the at sign that fills i to domain, which a URL spells %40.
 func (sc *scanner) email(i, domain int) {
 	s := sc.s
 	end := domainEnd(s, domain)
@@ -31,21 +31,21 @@ func (sc *scanner) email(i, domain int) {
 }
 
 // isMachineOrCode knows git and scp remotes, OpenSSH's algorithm names and matrix products.
-func isMachineOrCode(s string, start, atSign, domainStart, end int) bool {
-	local, domain := s[start:atSign], s[domainStart:end]
+func isMachineOrCode(s *input, start, atSign, domainStart, end int) bool {
+	local, domain := s.slice(start, atSign), s.slice(domainStart, end)
 	host, _, _ := strings.Cut(domain, ".")
-	return (local == "git" || strings.HasSuffix(local, ".git")) && (oneOf(s, end, ":/") || wordList(" github gitlab bitbucket ssh ").has(host)) ||
-		at(s, end) == ':' && oneOf(s, end+1, "/~") ||
+	return (local == "git" || strings.HasSuffix(local, ".git")) && (s.oneOf(end, ":/") || wordList(" github gitlab bitbucket ssh ").has(host)) ||
+		s.at(end) == ':' && s.oneOf(end+1, "/~") ||
 		(domain == "openssh.com" || domain == "libssh.org") && has(local, hyphen) ||
-		wordList(" self this np torch ").has(host) && !strings.HasSuffix(domain, ".com") || at(s, end) == '(' && is(s, end+1, lower) && is(s, end+2, valueEnd|numberGap)
+		wordList(" self this np torch ").has(host) && !strings.HasSuffix(domain, ".com") || s.at(end) == '(' && s.is(end+1, lower) && s.is(end+2, valueEnd|numberGap)
 }
 
 // isURLUser reports whether what starts at i is part of the user or password of a URL.
-func isURLUser(s string, i int) bool {
-	for floor := max(0, i-longestLocalPart); i > floor && !is(s, i-1, valueEnd|nonASCII) && !oneOf(s, i-1, "/,;|?"); {
+func isURLUser(s *input, i int) bool {
+	for floor := max(0, i-longestLocalPart); i > floor && !s.is(i-1, valueEnd|nonASCII) && !s.oneOf(i-1, "/,;|?"); {
 		i--
 	}
-	return strings.HasSuffix(s[:i], "://")
+	return strings.HasSuffix(s.behind(i), "://")
 }
 
 // unspaced reports whether r is of a script that sets no spaces around an address in running text.
@@ -55,15 +55,15 @@ func unspaced(r rune) bool {
 
 func isNameRune(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) || unicode.IsMark(r) }
 
-func localPartStart(s string, atSign int) int {
-	last, _ := utf8.DecodeLastRuneInString(s[:atSign])
+func localPartStart(s *input, atSign int) int {
+	last, _ := s.runeBefore(atSign)
 	start := atSign
 	for start > 0 && atSign-start < 2*longestLocalPart {
-		r, width := utf8.DecodeLastRuneInString(s[:start])
+		r, width := s.runeBefore(start)
 		if r < utf8.RuneSelf {
-			inner := is(s, start-2, letter) && is(s, start, letter) // as in o'brien
-			if !is(s, start-1, urlSafe|dot) && r != '+' && r != '%' && (r != '\'' || !inner || isStringPrefix(s, start-1)) ||
-				r == '.' && at(s, start-2) == '.' && at(s, start-3) == '.' {
+			inner := s.is(start-2, letter) && s.is(start, letter) // as in o'brien
+			if !s.is(start-1, urlSafe|dot) && r != '+' && r != '%' && (r != '\'' || !inner || isStringPrefix(s, start-1)) ||
+				r == '.' && s.at(start-2) == '.' && s.at(start-3) == '.' {
 				break
 			}
 		} else if !isNameRune(r) || unspaced(r) != unspaced(last) {
@@ -71,23 +71,23 @@ func localPartStart(s string, atSign int) int {
 		}
 		start -= width
 	}
-	if at(s, start-1) == '\\' && oneOf(s, start, "nrt") && at(s, start-2) != '\\' && !is(s, start-2, upper) {
+	if s.at(start-1) == '\\' && s.oneOf(start, "nrt") && s.at(start-2) != '\\' && !s.is(start-2, upper) {
 		start++
 	}
-	if escape := strings.LastIndexByte(s[start:atSign], '%'); escape >= 0 && s[atSign] == '%' && !hasPrefixFold(s[start+escape:], "%2B") {
+	if escape := strings.LastIndexByte(s.slice(start, atSign), '%'); escape >= 0 && s.at(atSign) == '%' && !s.hasPrefixFold(start+escape, "%2B") {
 		start = min(atSign, start+escape+len("%20"))
 	}
-	for start < atSign && oneOf(s, start, ".-+%") {
+	for start < atSign && s.oneOf(start, ".-+%") {
 		start++
 	}
 	return start
 }
 
 // isStringPrefix reports whether the apostrophe at i opens a literal such as Python's u'…'.
-func isStringPrefix(s string, i int) bool { return oneOf(s, i-1, "ubrfN") && !is(s, i-2, letter) }
+func isStringPrefix(s *input, i int) bool { return s.oneOf(i-1, "ubrfN") && !s.is(i-2, letter) }
 
 // domainEnd returns the end of the mail domain that starts at start, or 0.
-func domainEnd(s string, start int) int {
+func domainEnd(s *input, start int) int {
 	end := 0
 	for i := start; i-start < longestDomain; i++ {
 		labelStart := i
@@ -95,39 +95,39 @@ func domainEnd(s string, start int) int {
 			break
 		}
 		if labelStart > start {
-			if n := topLevelLength(s[labelStart:i]); n > 0 && !startsSentence(s, labelStart, end) {
+			if n := topLevelLength(s.slice(labelStart, i)); n > 0 && !startsSentence(s, labelStart, end) {
 				end = labelStart + n
 			}
 		}
-		if at(s, i) != '.' {
+		if s.at(i) != '.' {
 			break
 		}
 	}
 	if end == 0 {
 		return 0
 	}
-	if top := s[strings.LastIndexByte(s[:end], '.')+1 : end]; fileEndings.has(top) && (top != "md" || has(s[start:end], digit)) {
+	if top := s.slice(s.lastIndex(end, '.')+1, end); fileEndings.has(top) && (top != "md" || has(s.slice(start, end), digit)) {
 		return 0
 	}
 	// A version with a suffix, as in pkg@1.2.3-beta.next.
-	if v := skip(s, start, digit); v > start && at(s, v) == '.' && is(s, v+1, digit) {
+	if v := s.skip(start, digit); v > start && s.at(v) == '.' && s.is(v+1, digit) {
 		return 0
 	}
 	return end
 }
 
 // startsSentence reports whether the label at i is the next sentence, run on after a whole address.
-func startsSentence(s string, i, domainEnd int) bool {
-	return domainEnd > 0 && (is(s, i, upper) && is(s, i+1, lower) && is(s, i+2, lower) && is(s, i+3, lower) ||
-		is(s, i, nonASCII) && !is(s, i-2, nonASCII))
+func startsSentence(s *input, i, domainEnd int) bool {
+	return domainEnd > 0 && (s.is(i, upper) && s.is(i+1, lower) && s.is(i+2, lower) && s.is(i+3, lower) ||
+		s.is(i, nonASCII) && !s.is(i-2, nonASCII))
 }
 
-func labelEnd(s string, start int) int {
-	first, _ := utf8.DecodeRuneInString(s[start:])
+func labelEnd(s *input, start int) int {
+	first, _ := s.runeAt(start)
 	i := start
-	for i < len(s) && i-start < longestDomain {
-		r, width := utf8.DecodeRuneInString(s[i:])
-		if r < utf8.RuneSelf && !is(s, i, alnum|hyphen) || r >= utf8.RuneSelf && (!isNameRune(r) || unspaced(r) != unspaced(first)) {
+	for !s.ends(i) && i-start < longestDomain {
+		r, width := s.runeAt(i)
+		if r < utf8.RuneSelf && !s.is(i, alnum|hyphen) || r >= utf8.RuneSelf && (!isNameRune(r) || unspaced(r) != unspaced(first)) {
 			break
 		}
 		i += width

@@ -12,10 +12,10 @@ const ibanLengths = "AD24 AE23 AL28 AO25 AT20 AZ28 BA20 BE16 BF28 BG22 BH22 BI27
 // iban checks the two letters and two digits at start.
 func (sc *scanner) iban(start int) {
 	s := sc.s
-	if !startsWord(s, start, alnum) && !hasSuffixFold(s[:start], "iban") {
+	if !s.startsWord(start, alnum) && !hasSuffixFold(s.behind(start), "iban") {
 		return
 	}
-	country := [2]byte{s[start] &^ 0x20, s[start+1] &^ 0x20}
+	country := [2]byte{s.at(start) &^ 0x20, s.at(start+1) &^ 0x20}
 	entry := strings.Index(ibanLengths, view(country[:]))
 	if entry < 0 {
 		return
@@ -26,20 +26,20 @@ func (sc *scanner) iban(start int) {
 		if gap, width := readGap(s, end); gap == ' ' || gap == '-' {
 			end += width
 		}
-		if !is(s, end, alnum) {
+		if !s.is(end, alnum) {
 			return
 		}
-		remainder = mod97(remainder, s[end])
+		remainder = mod97(remainder, s.at(end))
 		end++
 	}
 	for i := range 4 {
-		remainder = mod97(remainder, s[start+i])
+		remainder = mod97(remainder, s.at(start+i))
 	}
-	if remainder != 1 || is(s, end, alnum) {
+	if remainder != 1 || s.is(end, alnum) {
 		return
 	}
 	// One in 97 short hashes that start like a country would pass.
-	if value := s[start:end]; is(s, start, lower) && all(value, hex|hyphen) && has(value[2:], letter) {
+	if value := s.slice(start, end); s.is(start, lower) && all(value, hex|hyphen) && has(value[2:], letter) {
 		return
 	}
 	sc.add(start, end, IBAN)

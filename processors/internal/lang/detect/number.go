@@ -1,9 +1,6 @@
 package detect
 
-import (
-	"strings"
-	"unicode/utf8"
-)
+import "strings"
 
 const (
 	mostGroups = 8
@@ -48,19 +45,19 @@ func (n *number) gap(count int) byte {
 }
 
 // readGap reads one separator, and gives typographic spaces and hyphens as plain ones.
-func readGap(s string, i int) (gap byte, width int) {
-	switch b := at(s, i); b {
+func readGap(s *input, i int) (gap byte, width int) {
+	switch b := s.at(i); b {
 	case ' ', '-', '.', '/', '(', ')':
 		return b, 1
 	case 0xc2:
-		if at(s, i+1) == 0xa0 {
+		if s.at(i+1) == 0xa0 {
 			return ' ', 2
 		}
 	case 0xe2:
-		if at(s, i+1) == 0x80 && oneOf(s, i+2, "\x89\xaf") {
+		if s.at(i+1) == 0x80 && s.oneOf(i+2, "\x89\xaf") {
 			return ' ', 3
 		}
-		if at(s, i+1) == 0x80 && oneOf(s, i+2, "\x90\x91\x92\x93") {
+		if s.at(i+1) == 0x80 && s.oneOf(i+2, "\x90\x91\x92\x93") {
 			return '-', 3
 		}
 	}
@@ -68,7 +65,7 @@ func readGap(s string, i int) (gap byte, width int) {
 }
 
 // readGaps reads what joins two groups: one separator, or one with a bracket or spaces, as in ") " and " / ".
-func readGaps(s string, i int) (gap byte, end int) {
+func readGaps(s *input, i int) (gap byte, end int) {
 	gap, width := readGap(s, i)
 	end = i + width
 	for range 2 {
@@ -77,7 +74,7 @@ func readGaps(s string, i int) (gap byte, end int) {
 		case next == '(' || next == ')':
 			gap = next
 		case next != 0 && (gap == '(' || gap == ')') && next != '.':
-		case gap == ' ' && (next == '/' || next == '-') && at(s, end+width) == ' ':
+		case gap == ' ' && (next == '/' || next == '-') && s.at(end+width) == ' ':
 			return '/', end + width + 1
 		default:
 			return gap, end
@@ -87,15 +84,15 @@ func readGaps(s string, i int) (gap byte, end int) {
 	return gap, end
 }
 
-func (n *number) read(s string, i int) {
+func (n *number) read(s *input, i int) {
 	var gap byte
 	total := 0
-	for n.count = 0; is(s, i, digit); n.count++ {
-		end := skip(s[:min(len(s), i+mostDigits+1)], i, digit)
+	for n.count = 0; s.is(i, digit); n.count++ {
+		end := s.skipWithin(i, digit, i+mostDigits+1)
 		if n.more = n.count == mostGroups || total+end-i > mostDigits; n.more {
 			return
 		}
-		total += copy(n.digits[total:], s[i:end])
+		total += copy(n.digits[total:], s.slice(i, end))
 		n.groups[n.count] = group{i, end, total, gap}
 		gap, i = readGaps(s, end)
 	}
@@ -104,26 +101,26 @@ func (n *number) read(s string, i int) {
 // numbers checks each group in the run of digits and gaps that starts at i, and returns the end of the run.
 func (sc *scanner) numbers(i int) int {
 	s := sc.s
-	end := skip(s, i, digit|numberGap)
+	end := s.skip(i, digit|numberGap)
 	var n number
 	for i+shortestNumber <= end {
-		next := skip(s, i, digit)
-		if i >= sc.ibanEnd && (!is(s, i-1, digit) || startsWord(s, i, digit)) && !continuesNumber(s, i) {
+		next := s.skip(i, digit)
+		if i >= sc.ibanEnd && (!s.is(i-1, digit) || s.startsWord(i, digit)) && !continuesNumber(s, i) {
 			if n.read(s, i); n.count > 0 && n.groups[n.count-1].total >= 4 {
 				next = max(next, sc.number(&n))
 			}
-		} else if at(s, i-1) == '%' || at(s, i-2) == '%' {
+		} else if s.at(i-1) == '%' || s.at(i-2) == '%' {
 			next = i + 1
 		}
-		i = skipTo(s[:end], next, digit)
+		i = s.skipToWithin(next, digit, end)
 	}
 	return end
 }
 
 // continuesNumber reports whether the digits at i are a fraction or the tail of a word.
-func continuesNumber(s string, i int) bool {
-	return !startsWord(s, i, letter) && !hasSuffixFold(s[:i], "tel") && !hasSuffixFold(s[:i], "ssn") ||
-		at(s, i-1) == '.' && is(s, i-2, digit)
+func continuesNumber(s *input, i int) bool {
+	return !s.startsWord(i, letter) && !hasSuffixFold(s.behind(i), "tel") && !hasSuffixFold(s.behind(i), "ssn") ||
+		s.at(i-1) == '.' && s.is(i-2, digit)
 }
 
 // number returns the end of the value that n starts with, or 0.
@@ -144,49 +141,49 @@ func (sc *scanner) number(n *number) int {
 }
 
 // inIdentifier reports whether the digits at i are hyphenated onto others, as in a UUID or a file name.
-func inIdentifier(s string, i int) bool {
-	if !oneOf(s, i-1, "-_") || !is(s, i-2, alnum) {
+func inIdentifier(s *input, i int) bool {
+	if !s.oneOf(i-1, "-_") || !s.is(i-2, alnum) {
 		return false
 	}
-	previous := s[skipBack(s, i-1, alnum, contextBytes) : i-1]
+	previous := s.slice(s.skipBack(i-1, alnum, contextBytes), i-1)
 	return !cardWords.has(previous) && !ssnWords.has(previous) && !phoneWords.has(previous)
 }
 
 // endsNumber reports whether a value can end at i, rather than go on as a word, a decimal or a longer code.
-func endsNumber(s string, i int) bool {
-	return !is(s, i, word) && (!oneOf(s, i, "-.") || !is(s, i+1, digit)) &&
-		(at(s, i) != '-' || !is(s, i+1, letter) || !has(s[i+1:skip(s[:min(len(s), i+16)], i+1, alnum)], digit))
+func endsNumber(s *input, i int) bool {
+	return !s.is(i, word) && (!s.oneOf(i, "-.") || !s.is(i+1, digit)) &&
+		(s.at(i) != '-' || !s.is(i+1, letter) || !has(s.slice(i+1, s.skipWithin(i+1, alnum, i+16)), digit))
 }
 
 // standsAlone reports whether the first count groups of n are not part of a longer row of numbers.
-func standsAlone(s string, n *number, count int) bool {
+func standsAlone(s *input, n *number, count int) bool {
 	start := n.groups[0].start
 	return count == n.count && !n.more && !followsNumber(s, start) && !inHexDump(s, n, count)
 }
 
 // followsNumber reports whether a digit and one space, of any width, come before i.
-func followsNumber(s string, i int) bool {
-	_, width := utf8.DecodeLastRuneInString(s[:i])
+func followsNumber(s *input, i int) bool {
+	_, width := s.runeBefore(i)
 	gap, _ := readGap(s, i-width)
-	return gap == ' ' && is(s, i-width-1, digit)
+	return gap == ' ' && s.is(i-width-1, digit)
 }
 
 // inHexDump reports whether spaced groups have two or more hex neighbours of their size.
-func inHexDump(s string, n *number, count int) bool {
+func inHexDump(s *input, n *number, count int) bool {
 	if count < 3 || n.gap(count) != ' ' {
 		return false
 	}
 	size, left, right := n.size(0), n.groups[0].start, n.groups[count-1].end
 	before, after := 0, 0
 	for ; before < 2; before++ {
-		end := skipBack(s, left, blank, 2)
-		if left = skipBack(s, end, alnum, size+1); end-left != size || !all(s[left:end], hex) {
+		end := s.skipBack(left, blank, 2)
+		if left = s.skipBack(end, alnum, size+1); end-left != size || !all(s.slice(left, end), hex) {
 			break
 		}
 	}
 	for ; after < 2; after++ {
-		start := skip(s[:min(len(s), right+2)], right, blank)
-		if right = skip(s[:min(len(s), start+size+1)], start, alnum); right-start != size || !all(s[start:right], hex) {
+		start := s.skipWithin(right, blank, right+2)
+		if right = s.skipWithin(start, alnum, start+size+1); right-start != size || !all(s.slice(start, right), hex) {
 			break
 		}
 	}
@@ -210,7 +207,7 @@ func (sc *scanner) ssn(n *number) int {
 		count = 3
 	}
 	digits, start, end := n.text(count), n.groups[0].start, n.groups[count-1].end
-	if len(digits) != 9 || !endsNumber(sc.s, end) || at(sc.s, start-1) == '+' ||
+	if len(digits) != 9 || !endsNumber(sc.s, end) || sc.s.at(start-1) == '+' ||
 		digits[:3] == "000" || digits[:3] == "666" || digits[3:5] == "00" || digits[5:] == "0000" {
 		return 0
 	}

@@ -6,33 +6,34 @@ import "strings"
 // masked as far as it goes.
 func (sc *scanner) privateKey(i int) int {
 	s := sc.s
-	header, _, closed := strings.Cut(s[i:min(len(s), i+contextBytes)], "-----")
-	if !closed || !strings.HasPrefix(header, "BEGIN ") || !strings.Contains(header, "PRIVATE KEY") {
+	if !s.hasPrefix(i, "BEGIN ") {
+		return 0
+	}
+	headerEnd, closed := s.index(i, "-----", i+contextBytes)
+	header := s.slice(i, headerEnd)
+	if !closed || !strings.Contains(header, "PRIVATE KEY") {
 		return 0
 	}
 	bodyStart := i + len(header) + len("-----")
-	start := skipBack(s, i, hyphen, len("-----"))
-	bodyEnd := len(s)
-	if n := strings.Index(s[bodyStart:], "-----"); n >= 0 {
-		bodyEnd = bodyStart + n
-	}
-	if footer := "-----END" + header[len("BEGIN"):] + "-----"; strings.HasPrefix(s[bodyEnd:], footer) && isKeyMaterial(s[bodyStart:bodyEnd]) {
+	start := s.skipBack(i, hyphen, len("-----"))
+	bodyEnd, _ := s.index(bodyStart, "-----", unbounded)
+	if footer := "-----END" + header[len("BEGIN"):] + "-----"; s.hasPrefix(bodyEnd, footer) && isKeyMaterial(s.slice(bodyStart, bodyEnd)) {
 		sc.add(start, bodyEnd+len(footer), PrivateKey)
 		return bodyEnd + len(footer)
 	}
 	end := bodyStart
 	for j := bodyStart; j < bodyEnd; {
-		j = skip(s, j, space)
-		if at(s, j) == '\\' && oneOf(s, j+1, "nr") {
+		j = s.skip(j, space)
+		if s.at(j) == '\\' && s.oneOf(j+1, "nr") {
 			j += len(`\n`)
 			continue
 		}
-		lineEnd := paddingEnd(s, skip(s, j, alnum|base64Sign))
-		if rest := s[j:]; strings.HasPrefix(rest, "Proc-Type:") || strings.HasPrefix(rest, "DEK-Info:") {
-			j = skipTo(s[:bodyEnd], j, lineBreak)
+		lineEnd := paddingEnd(s, s.skip(j, alnum|base64Sign))
+		if s.hasPrefix(j, "Proc-Type:") || s.hasPrefix(j, "DEK-Info:") {
+			j = s.skipToWithin(j, lineBreak, bodyEnd)
 			continue
 		}
-		if lineEnd-j < 16 && (lineEnd == j || end == bodyStart || lineEnd < len(s) && !is(s, lineEnd, lineBreak|dot|quote)) {
+		if lineEnd-j < 16 && (lineEnd == j || end == bodyStart || !s.ends(lineEnd) && !s.is(lineEnd, lineBreak|dot|quote)) {
 			break
 		}
 		end, j = lineEnd, lineEnd

@@ -13,15 +13,15 @@ const longestPhone = 15 // E.164
 
 func (sc *scanner) phone(n *number) int {
 	s, start := sc.s, n.groups[0].start
-	plus := at(s, start-1) == '+' || at(s, start-1) == ' ' && at(s, start-2) == '+' && n.count > 2 && n.size(0) <= 3 ||
-		at(s, start-1) == '(' && at(s, start-2) == '+'
+	plus := s.at(start-1) == '+' || s.at(start-1) == ' ' && s.at(start-2) == '+' && n.count > 2 && n.size(0) <= 3 ||
+		s.at(start-1) == '(' && s.at(start-2) == '+'
 	if plus {
-		start = strings.LastIndexByte(s[:start], '+')
-		if is(s, start-1, digit) || at(s, start-1) == ')' || !startsWord(s, start, alnum) && !phoneWords.has(sc.label(start)) {
+		start = s.lastIndex(start, '+')
+		if s.is(start-1, digit) || s.at(start-1) == ')' || !s.startsWord(start, alnum) && !phoneWords.has(sc.label(start)) {
 			return 0
 		}
 	}
-	if at(s, start-1) == '(' && n.count > 1 && n.groups[1].gap == ')' {
+	if s.at(start-1) == '(' && n.count > 1 && n.groups[1].gap == ')' {
 		start--
 	}
 	// A date or a count may follow after a space, so shorter readings are tried too.
@@ -31,8 +31,8 @@ func (sc *scanner) phone(n *number) int {
 			break
 		}
 		end := extensionEnd(s, last)
-		if len(digits) > longestPhone+2 || !endsNumber(s, end) || oneOf(s, end, ":/") && is(s, end+1, digit) && n.size(count-1) <= 2 ||
-			strings.Count(s[start:end], "(") != strings.Count(s[start:end], ")") {
+		if len(digits) > longestPhone+2 || !endsNumber(s, end) || s.oneOf(end, ":/") && s.is(end+1, digit) && n.size(count-1) <= 2 ||
+			strings.Count(s.slice(start, end), "(") != strings.Count(s.slice(start, end), ")") {
 			continue
 		}
 		if plus && isInternational(n, count, digits) || sc.isNational(n, count, start, plus) {
@@ -44,21 +44,21 @@ func (sc *scanner) phone(n *number) int {
 }
 
 // extensionEnd returns the end of an extension such as x12 or " ext. 12" at i, or i.
-func extensionEnd(s string, i int) int {
+func extensionEnd(s *input, i int) int {
 	j := i
-	if at(s, j) == ',' && at(s, j+1) == ' ' {
+	if s.at(j) == ',' && s.at(j+1) == ' ' {
 		j++
 	}
-	j = skip(s[:min(len(s), j+1)], j, blank)
-	switch wordEnd := skip(s[:min(len(s), j+len("extension"))], j, letter); {
-	case wordList(" ext extn extension poste ").has(s[j:wordEnd]):
-		j = skip(s[:min(len(s), wordEnd+2)], wordEnd, dot|blank)
-	case at(s, j) == 'x' && s[i] != ',':
+	j = s.skipWithin(j, blank, j+1)
+	switch wordEnd := s.skipWithin(j, letter, j+len("extension")); {
+	case wordList(" ext extn extension poste ").has(s.slice(j, wordEnd)):
+		j = s.skipWithin(wordEnd, dot|blank, wordEnd+2)
+	case s.at(j) == 'x' && s.at(i) != ',':
 		j++
 	default:
 		return i
 	}
-	if end := skip(s[:min(len(s), j+6)], j, digit); end > j {
+	if end := s.skipWithin(j, digit, j+6); end > j {
 		return end
 	}
 	return i
@@ -123,7 +123,7 @@ func phoneLengths(digits string) (shortest, longest int) {
 // isNational judges a number by its layout, and by the words before it where the layout alone says too little.
 func (sc *scanner) isNational(n *number, count, start int, plus bool) bool {
 	s, digits := sc.s, n.text(count)
-	if len(digits) > longestPhone || strings.HasPrefix(digits, "000") || isDate(n, count) || oneOf(s, start-1, "$#") && count == 1 && !is(s, start-2, letter|blank) {
+	if len(digits) > longestPhone || strings.HasPrefix(digits, "000") || isDate(n, count) || s.oneOf(start-1, "$#") && count == 1 && !s.is(start-2, letter|blank) {
 		return false
 	}
 	alone := standsAlone(s, n, count)
@@ -135,14 +135,14 @@ func (sc *scanner) isNational(n *number, count, start int, plus bool) bool {
 		return false
 	}
 	end := n.groups[count-1].end
-	next := finalWord(s[end:skip(s, skip(s[:min(len(s), end+2)], end, blank|hyphen|numberGap), letter)])
-	if offersNumber(s[:start]) {
+	next := finalWord(s.slice(end, s.skip(s.skipWithin(end, blank|hyphen|numberGap, end+2), letter)))
+	if offersNumber(s.behind(start)) {
 		return true
 	}
 	if sc.mentions(start, 5, phoneWords) || alone && count > 1 && (phoneWords.has(next) || strings.EqualFold(next, "office")) {
 		return !otherNumbers.has(sc.label(start))
 	}
-	inProse := at(s, start-1) == ' ' && (is(s, start-2, letter) || at(s, start-2) == ':')
+	inProse := s.at(start-1) == ' ' && (s.is(start-2, letter) || s.at(start-2) == ':')
 	// A shorter bare number could be a count, unless it has a trunk zero.
 	dialled := len(digits) >= 10 || len(digits) >= 8 && digits[0] == '0'
 	return inProse && (count > 1 || plus || dialled && len(digits) <= 11) &&
@@ -157,12 +157,12 @@ func offersNumber(text string) bool {
 	return hasSuffixFold(text, "my number is ")
 }
 
-func isPhoneLayout(s string, n *number, count, start int, alone bool) bool {
+func isPhoneLayout(s *input, n *number, count, start int, alone bool) bool {
 	digits, gap, layout := n.text(count), n.gap(count), n.layout(count)
 	if count == 1 {
 		return false
 	}
-	bracketed := s[start] == '('
+	bracketed := s.at(start) == '('
 	switch {
 	case layout == 0x334 && (digits[0] != '0' || gap != ' '): // North America
 		return bracketed || gap == '-' || gap == '.' || n.groups[1].gap != '.' && n.groups[2].gap == '-' || gap == ' ' && alone && digits[0] >= '2'

@@ -32,18 +32,19 @@ func newPlaceholders(templates []string) placeholders {
 	return p
 }
 
-// length measures the placeholder that starts at s[i], and is 0 when none does.
-func (p *placeholders) length(s string, i int) int {
+// length measures the placeholder that starts at i, and is 0 when none does.
+func (p *placeholders) length(s *input, i int) int {
 	n := 0
-	for _, text := range p.byFirstByte[s[i]] {
-		if strings.HasPrefix(s[i:], text) {
-			n = max(n, len(text))
+	for _, known := range p.byFirstByte[s.at(i)] {
+		if s.hasPrefix(i, known) {
+			n = max(n, len(known))
 		}
 	}
-	if n > 0 || s[i] != '[' || !is(s, i+1, upper) {
+	if n > 0 || s.at(i) != '[' || !s.is(i+1, upper) {
 		return n
 	}
-	inner, _, closed := strings.Cut(s[i+1:min(len(s), i+longestMask)], "]")
+	end := s.skipWithin(i+1, word, i+longestMask-1)
+	inner, closed := s.slice(i+1, end), s.at(end) == ']'
 	id := len(inner) - maskIDLength
 	if closed && id > 1 && inner[id-1] == '_' && all(inner[:id], upper|digit|underscore) &&
 		strings.Trim(inner[id:], maskIDLetters) == "" {
@@ -52,10 +53,10 @@ func (p *placeholders) length(s string, i int) int {
 	return 0
 }
 
-// cover reports whether s[start:end] lies wholly within placeholders.
-func (p *placeholders) cover(s string, start, end int) bool {
+// cover reports whether the text from start to end lies wholly within placeholders.
+func (p *placeholders) cover(s *input, start, end int) bool {
 	for i := max(0, start-p.longest); i <= start && start < end; i++ {
-		if p.byFirstByte[s[i]] != nil {
+		if p.byFirstByte[s.at(i)] != nil {
 			start = max(start, i+p.length(s, i))
 		}
 	}

@@ -20,7 +20,7 @@ const idPrefixes wordList = " call toolu srvtoolu mcptoolu tooluse msg msgbatch 
 // unprefixedKey checks a run of base64 characters that starts with no vendor's prefix.
 func (sc *scanner) unprefixedKey(start, end int) {
 	s := sc.s
-	run := s[start:end]
+	run := s.slice(start, end)
 	if len(run) < shortestRandom || len(run) > longestRandom {
 		return
 	}
@@ -28,8 +28,8 @@ func (sc *scanner) unprefixedKey(start, end int) {
 	switch {
 	case len(run) == 84 && run[52:58] == "JQQJ99", len(run) == 86 && run[76:80] == "+ASt":
 		sc.add(start, end, AzureKey)
-	case at(s, start-1) == '~' && strings.HasSuffix(s[:start], "8Q~") && start >= 6 && len(run) <= 34:
-		sc.add(skipBack(s, start-3, urlSafe|dot, 3), end, AzureKey)
+	case s.at(start-1) == '~' && strings.HasSuffix(s.behind(start), "8Q~") && start >= 6 && len(run) <= 34:
+		sc.add(s.skipBack(start-3, urlSafe|dot, 3), end, AzureKey)
 	case isRandom(run) && !isPublic(s, start, end) && !sc.isLabelledPublic(start):
 		sc.add(start, end, RandomString)
 	}
@@ -86,12 +86,12 @@ func readsAsWords(run string) bool {
 }
 
 // isPublic reports whether a random string is an id, part of a path or URL, or a line of a longer encoded block.
-func isPublic(s string, start, end int) bool {
-	run := s[start:end]
+func isPublic(s *input, start, end int) bool {
+	run := s.slice(start, end)
 	if n := skip(run, 0, alnum); oneOf(run, n, "_-") && (idPrefixes.has(run[:n]) || strings.HasPrefix(run[n:], "_01")) { // Time-ordered ids start with 01.
 		return true
 	}
-	if run[0] == '/' || oneOf(s, start-1, ".$%\\") && !is(s, start-2, space) && start > 1 || oneOf(s, end, ".(") && is(s, end+1, word) ||
+	if run[0] == '/' || s.oneOf(start-1, ".$%\\") && !s.is(start-2, space) && start > 1 || s.oneOf(end, ".(") && s.is(end+1, word) ||
 		strings.HasPrefix(run, "AAAA") || strings.HasPrefix(run, "eyJ") || strings.HasPrefix(run, "MII") || len(run) == 46 && strings.HasPrefix(run, "Qm") {
 		return true
 	}
@@ -100,13 +100,13 @@ func isPublic(s string, start, end int) bool {
 	}
 	const shortestLine, margin = 56, 24
 	const between = space | quote | dot | base64Sign
-	previousEnd := skipBack(s, start, between, margin)
-	if at(s, start-2) == '\\' {
+	previousEnd := s.skipBack(start, between, margin)
+	if s.at(start-2) == '\\' {
 		previousEnd = start - len(`\n`)
 	}
-	previous := previousEnd - skipBack(s, previousEnd, tokenish, longestRandom)
-	nextStart := skip(s[:min(len(s), end+margin)], end, between)
-	next := skip(s[:min(len(s), nextStart+longestRandom)], nextStart, tokenish) - nextStart
-	return previous >= shortestLine || len(run) >= shortestLine && s[end-1] != '=' &&
-		(next >= 16 || next > 0 && at(s, nextStart+next) == '=' && !is(s, nextStart+next+1, alnum|quote) || at(s, end) == '\\')
+	previous := previousEnd - s.skipBack(previousEnd, tokenish, longestRandom)
+	nextStart := s.skipWithin(end, between, end+margin)
+	next := s.skipWithin(nextStart, tokenish, nextStart+longestRandom) - nextStart
+	return previous >= shortestLine || len(run) >= shortestLine && s.at(end-1) != '=' &&
+		(next >= 16 || next > 0 && s.at(nextStart+next) == '=' && !s.is(nextStart+next+1, alnum|quote) || s.at(end) == '\\')
 }

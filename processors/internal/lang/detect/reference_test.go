@@ -14,6 +14,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/stretchr/testify/require"
+
+	"github.com/hookrail/hookrail/integration/scenarios/corpus"
 )
 
 // plainPatterns gives each kind's syntax as one regular expression, with no checksum and no context.
@@ -57,7 +59,7 @@ var plainClues = [clueCount]*regexp.Regexp{
 
 // referenceScan tries every clue at every byte, with no automaton and no reuse of memory.
 func referenceScan(s, name string) []span {
-	sc := scanner{Detector: scrubber()}
+	sc := scanner{Detector: scrubber(), s: new(input)}
 	sc.reset(s, name)
 	sc.memberValue()
 	for i, from := 1, 0; i <= len(s); i++ {
@@ -114,7 +116,7 @@ func spell(s string, random *rand.Rand) string {
 }
 
 func checkAgainstReference(t *testing.T, s string, random *rand.Rand) {
-	sc := scanner{Detector: scrubber()}
+	sc := scanner{Detector: scrubber(), s: new(input)}
 	require.Equal(t, fmt.Sprint(referenceScan(s, "")), fmt.Sprint(sc.scan(s, "")), "%q", s)
 
 	if out := ScrubJSON([]byte(s)); jsontext.Value(s).IsValid() {
@@ -138,20 +140,8 @@ func checkAgainstReference(t *testing.T, s string, random *rand.Rand) {
 
 func TestAgreesWithReference(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	pieces := slices.Concat(awkwardUnits, harmless, []string{" ", " ", "\n", `"`, "🙂", ", "})
-	for _, c := range sensitive() {
-		pieces = append(pieces, unmarked(c.text))
-	}
 	for range 600 {
-		var s string
-		for range 1 + random.IntN(5) {
-			piece := pieces[random.IntN(len(pieces))]
-			if random.IntN(4) == 0 {
-				piece = piece[random.IntN(len(piece)):]
-			}
-			s += piece + []string{"", " ", "\n"}[random.IntN(3)]
-		}
-		checkAgainstReference(t, s, random)
+		checkAgainstReference(t, corpus.Mix(random, 5), random)
 	}
 }
 
@@ -160,11 +150,11 @@ func TestPlainPatternsMatchWhatIsFound(t *testing.T) {
 	patterns := plainPatterns()
 	for _, kind := range Kinds() {
 		pattern, matched := regexp.MustCompile(patterns[kind]), 0
-		for _, c := range sensitive() {
-			if c.kind == kind && pattern.MatchString(unmarked(c.text)) {
+		for _, c := range corpus.Sensitive() {
+			if Kind(c.Kind) == kind && pattern.MatchString(corpus.Unmarked(c.Text)) {
 				matched++
-			} else if c.kind == kind {
-				require.NotContains(t, personalKinds, kind, c.text)
+			} else if Kind(c.Kind) == kind {
+				require.NotContains(t, personalKinds, kind, c.Text)
 			}
 		}
 		require.Positive(t, matched, kind)
@@ -172,9 +162,9 @@ func TestPlainPatternsMatchWhatIsFound(t *testing.T) {
 }
 
 func FuzzAgreesWithReference(f *testing.F) {
-	for i, c := range sensitive() {
+	for i, c := range corpus.Sensitive() {
 		if i%3 == 0 {
-			f.Add(unmarked(c.text), uint64(i))
+			f.Add(corpus.Unmarked(c.Text), uint64(i))
 		}
 	}
 	f.Add(`{"a@example.org":4111111111111111,"b@example.org":"[\"x\\u0040example.org\"]","type":"thinking","signature":"AA=="}`, uint64(0))

@@ -10,8 +10,6 @@ type keyFormat struct {
 	kind              Kind
 }
 
-const unbounded = 1 << 30
-
 // keyFormats lists a longer prefix before one that it starts with.
 var keyFormats = [...]keyFormat{
 	{"sk-ant-", urlSafe, 20, unbounded, AnthropicKey},
@@ -98,33 +96,33 @@ var keyStarts = func() (table [256]uint64) {
 // token checks the long run of base64 characters that starts at start, and returns how far it read.
 func (sc *scanner) token(start int) int {
 	s := sc.s
-	end := skip(s, start, tokenish)
-	if at(s, start-1) == '.' { // A prefix such as "ya29." stands before the run.
-		if keyEnd, ok := sc.vendorKey(skipBack(s, start-1, alnum, len("ya29"))); ok {
+	end := s.skip(start, tokenish)
+	if s.at(start-1) == '.' { // A prefix such as "ya29." stands before the run.
+		if keyEnd, ok := sc.vendorKey(s.skipBack(start-1, alnum, len("ya29"))); ok {
 			return max(end, keyEnd)
 		}
 	}
-	if host := "hooks.slack."; strings.HasSuffix(s[:start], host) && strings.HasPrefix(s[start:], "com/services/T") {
+	if host := "hooks.slack."; strings.HasSuffix(s.behind(start), host) && s.hasPrefix(start, "com/services/T") {
 		sc.add(start+len("com/services/"), end, SlackToken)
 		return end
 	}
 	first := start
-	if at(s, start-1) == '\\' && oneOf(s, start, "nrt") {
+	if s.at(start-1) == '\\' && s.oneOf(start, "nrt") {
 		first++
-	} else if at(s, start-1) == '%' && is(s, start, digit) {
+	} else if s.at(start-1) == '%' && s.is(start, digit) {
 		first += len("3D")
 	}
 	found := false
 	for i := first; i+shortestToken/2 <= end; {
 		read, ok := sc.vendorKey(i)
-		if read == 0 && s[i] == 'e' {
+		if read == 0 && s.at(i) == 'e' {
 			read, ok = sc.jwt(i)
 		}
 		// A long stretch that was read in vain is not read again from each of its hyphens.
 		if found = found || ok; ok || read-i > longestRandom {
 			i, end = read, max(end, read)
 		}
-		i = skip(s, i, alnum) + 1
+		i = s.skip(i, alnum) + 1
 	}
 	if !found {
 		sc.unprefixedKey(first, end)
@@ -135,24 +133,24 @@ func (sc *scanner) token(start int) int {
 // vendorKey checks for a key that starts at i, and says how far it read.
 func (sc *scanner) vendorKey(i int) (end int, found bool) {
 	s := sc.s
-	if keyStarts[s[i]]&(1<<(at(s, i+1)%64)) == 0 {
+	if keyStarts[s.at(i)]&(1<<(s.at(i+1)%64)) == 0 {
 		return 0, false
 	}
 	for k := range keyFormats {
 		f := &keyFormats[k]
-		if f.prefix[0] != s[i] || !strings.HasPrefix(s[i:], f.prefix) {
+		if f.prefix[0] != s.at(i) || !s.hasPrefix(i, f.prefix) {
 			continue
 		}
 		start := i + len(f.prefix)
-		read := skip(s[:min(len(s), start+f.longest)], start, f.body)
-		end = skipBack(s, read, dot, read-start)
-		if end-start < f.shortest || is(s, end, alnum) || !isKeyBody(f, s[start:end]) {
+		read := s.skipWithin(start, f.body, start+f.longest)
+		end = s.skipBack(read, dot, read-start)
+		if end-start < f.shortest || s.is(end, alnum) || !isKeyBody(f, s.slice(start, end)) {
 			return read, false
 		}
 		if f.body&base64Sign != 0 {
 			end = paddingEnd(s, end)
-		} else if f.prefix == "ATATT" && at(s, end) == '=' {
-			end = skip(s, end+1, alnum)
+		} else if f.prefix == "ATATT" && s.at(end) == '=' {
+			end = s.skip(end+1, alnum)
 		}
 		sc.add(i, end, f.kind)
 		return end, true
@@ -179,17 +177,17 @@ func isKeyBody(f *keyFormat, body string) bool {
 // jwt checks for a JSON Web Token that starts at start, and says how far it read.
 func (sc *scanner) jwt(start int) (end int, found bool) {
 	s := sc.s
-	if !strings.HasPrefix(s[start:], "eyJ") && !strings.HasPrefix(s[start:], "eyA") && !strings.HasPrefix(s[start:], "ewo") {
+	if !s.hasPrefix(start, "eyJ") && !s.hasPrefix(start, "eyA") && !s.hasPrefix(start, "ewo") {
 		return 0, false
 	}
-	end, parts := skip(s, start, urlSafe), 1
+	end, parts := s.skip(start, urlSafe), 1
 	// An encrypted token has five parts, of which the second may be empty.
 	most := 5
-	if strings.HasPrefix(s[end:], ".e") {
+	if s.hasPrefix(end, ".e") {
 		most = 3
 	}
-	for ; parts < most && at(s, end) == '.' && (parts < 3 || is(s, end+1, urlSafe)); parts++ {
-		end = paddingEnd(s, skip(s, end+1, urlSafe))
+	for ; parts < most && s.at(end) == '.' && (parts < 3 || s.is(end+1, urlSafe)); parts++ {
+		end = paddingEnd(s, s.skip(end+1, urlSafe))
 	}
 	if parts < 3 {
 		return end, false
@@ -198,8 +196,8 @@ func (sc *scanner) jwt(start int) (end int, found bool) {
 	return end, true
 }
 
-func paddingEnd(s string, i int) int {
-	for n := 0; n < 2 && at(s, i) == '='; n++ {
+func paddingEnd(s *input, i int) int {
+	for n := 0; n < 2 && s.at(i) == '='; n++ {
 		i++
 	}
 	return i

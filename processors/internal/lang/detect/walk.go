@@ -1,7 +1,6 @@
 package detect
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,9 +25,7 @@ type walker struct {
 	replace Replace // when nil, only kinds is filled
 	kinds   []Kind
 
-	// Set by ReplaceLiterals, in place of the three above.
-	literal *regexp.Regexp
-	with    func(string) (string, bool)
+	literal *Matches // in place of the three above
 
 	edits   []edit
 	open    []container
@@ -46,8 +43,9 @@ type container struct {
 	wantsName bool
 	renamed   bool
 	shape     shape
+	call      toolCallSigns
 	// Where its own entries start in the walker's lists.
-	names, held int
+	names, held, matches int
 }
 
 // memberName is where a name stands, and what it becomes if it is edited.
@@ -63,7 +61,7 @@ type heldMember struct {
 	start, end int
 }
 
-var walkers = sync.Pool{New: func() any { return new(walker) }}
+var walkers = sync.Pool{New: func() any { return &walker{scanner: scanner{s: new(input)}} }}
 
 func newWalker(d *Detector, replace Replace) *walker {
 	w := walkers.Get().(*walker)
@@ -79,7 +77,7 @@ func (w *walker) release() {
 	clear(w.edits)
 	w.edits, w.open, w.names, w.held = w.edits[:0], w.open[:0], w.names[:0], w.held[:0]
 	w.scanner.reset("", "")
-	w.replace, w.kinds, w.literal, w.with = nil, nil, nil, nil
+	w.replace, w.kinds, w.literal = nil, nil, nil
 	walkers.Put(w)
 }
 
@@ -102,14 +100,17 @@ func (w *walker) document(s, name string, level int) {
 			end, escaped := stringEnd(s, i+1)
 			if top.wantsName {
 				w.name(s, i+1, end, escaped)
-			} else if w.literal != nil || !w.hold(top, s, i+1, end) {
+			} else if w.literal != nil {
+				top.call.noteValue(top.member, s[i+1:end])
+				w.str(s, i+1, end, escaped, top.member, level)
+			} else if !w.hold(top, s, i+1, end) {
 				w.str(s, i+1, end, escaped, top.member, level)
 			}
 			i = end + 1
 		case '{', '[':
 			w.open = append(w.open, container{
 				object: b == '{', wantsName: b == '{', name: top.member, member: top.member,
-				names: len(w.names), held: len(w.held),
+				names: len(w.names), held: len(w.held), matches: w.literal.count(),
 			})
 			i++
 		case '}', ']':
@@ -143,6 +144,9 @@ func (w *walker) name(s string, start, end int, escaped bool) {
 	entry := memberName{start: start, end: end}
 	top := &w.open[len(w.open)-1]
 	top.member, top.wantsName = memberContext(top, text), false
+	if w.literal != nil {
+		top.call.noteName(text)
+	}
 	if w.literal != nil || !top.shape.noteName(text) {
 		w.text(text, "")
 	}
@@ -173,6 +177,9 @@ func (w *walker) close(s string, level int) {
 		if m := w.held[i]; !c.shape.isStructure(c.name, m.name, s[m.start:m.end]) {
 			w.str(s, m.start, m.end, strings.Contains(s[m.start:m.end], `\`), m.name, level)
 		}
+	}
+	if w.literal != nil && c.call.isToolCall(c.name) {
+		w.literal.dropToolCall(c.matches)
 	}
 	if c.renamed {
 		w.numberRepeatedNames(s, w.names[c.names:])
@@ -237,17 +244,17 @@ func isDocument(s string) bool {
 }
 
 func (w *walker) text(s, name string) {
-	if w.literal == nil {
-		for _, found := range w.scanner.scan(s, name) {
-			if text, ok := w.replacement(found.kind, s[found.start:found.end]); ok {
-				w.edits = append(w.edits, edit{found.start, found.end, text})
-			}
-		}
-		return
+	if w.literal != nil {
+		w.edits = w.literal.visit(s, w.edits)
+	} else {
+		w.replaceSpans(s, w.scanner.scan(s, name))
 	}
-	for _, match := range w.literal.FindAllStringIndex(s, -1) {
-		if text, ok := w.with(strings.Clone(s[match[0]:match[1]])); ok {
-			w.edits = append(w.edits, edit{match[0], match[1], text})
+}
+
+func (w *walker) replaceSpans(s string, spans []span) {
+	for _, found := range spans {
+		if text, ok := w.replacement(found.kind, s[found.start:found.end]); ok {
+			w.edits = append(w.edits, edit{found.start, found.end, text})
 		}
 	}
 }
