@@ -57,7 +57,7 @@ func TestOneBudgetThroughTheLossOfItsLeader(t *testing.T) {
 	leader := f.leaderOf(t, "HOOKRAIL_LEDGER")
 	var s spending
 	client, done := f.client(t, "acme"), make(chan struct{})
-	go func() { defer close(done); s.run(t, client) }()
+	go func() { defer close(done); s.run(t, client, 64) }()
 	require.Eventually(t, func() bool { return s.calls.Load() > 200 }, rig.Patience, time.Millisecond)
 	leader.Kill()
 	<-done

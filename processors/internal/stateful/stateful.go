@@ -21,7 +21,7 @@ func Failed(err error) (processors.Outcome, error) {
 	if errors.Is(err, identity.ErrOtherContent) || errors.Is(err, vault.ErrNoSession) {
 		return Invalid(err.Error()), nil
 	}
-	if errors.Is(err, ledger.ErrOvertaken) {
+	if errors.Is(err, ledger.ErrAttemptEnded) {
 		return processors.Outcome{Verdict: bus.Deny, Code: bus.CodeExpired, Reason: "The request is out of date: " + err.Error() + "."}, nil
 	}
 	return processors.Outcome{}, processors.Failf("%w", err)

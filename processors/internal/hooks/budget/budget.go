@@ -167,7 +167,7 @@ func (h *Hook) claim(ctx context.Context, event *bus.Event) (ledger.Claim, error
 func (h *Hook) reason(refusal *ledger.Refusal) string {
 	b := &refusal.Account
 	reason := fmt.Sprintf("Budget %s has %s of %s %s left, and this call needs %s.",
-		b.Hook, b.Unit.Format(max(0, b.Ceiling()-b.Used)), b.Unit.Format(b.Ceiling()), b.Unit, b.Unit.Format(refusal.Needed))
+		b.Hook, b.Unit.Format(refusal.Left), b.Unit.Format(b.Ceiling()), b.Unit, b.Unit.Format(refusal.Needed))
 	if b.Reopens().IsZero() {
 		return reason + " It does not reopen; an operator can top it up."
 	}

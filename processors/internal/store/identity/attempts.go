@@ -37,8 +37,10 @@ func NewRequest(e *bus.Event) Request {
 // SameAttempt reports whether other is r, a resend of it, or a poll of the same wait.
 // It is false for the shorter names that earlier versions stored.
 func (r Request) SameAttempt(other Request) bool {
-	return len(r) > attemptLength && strings.HasPrefix(string(other), string(r[:attemptLength]))
+	return r.namesAttempt() && strings.HasPrefix(string(other), string(r[:attemptLength]))
 }
+
+func (r Request) namesAttempt() bool { return len(r) > attemptLength }
 
 // Requests are those for one event that rely on a reservation or an approval.
 // Each takes back only itself, as the caller may have acted on another's answer.
@@ -63,4 +65,9 @@ func (list Requests) Without(r Request) Requests {
 // HasOtherAttempt reports whether a request of an attempt other than r's is, or may be, in the list.
 func (list Requests) HasOtherAttempt(r Request) bool {
 	return slices.ContainsFunc(list, func(other Request) bool { return !r.SameAttempt(other) })
+}
+
+// NameAttempts reports whether the list has requests, and the attempt of each is known.
+func (list Requests) NameAttempts() bool {
+	return len(list) > 0 && !slices.ContainsFunc(list, func(r Request) bool { return !r.namesAttempt() })
 }

@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"errors"
+	"reflect"
 	"time"
 
 	"github.com/hookrail/hookrail/processors/internal/store/table"
@@ -139,7 +140,7 @@ func (b *batch) stage(ctx context.Context) error {
 	var writes []table.Write
 	now := time.Now()
 	for _, c := range b.order {
-		if c.written.equal(c.staged) {
+		if c.written == c.staged || reflect.DeepEqual(c.written, c.staged) {
 			continue
 		}
 		c.until = max(c.until, now.Add(c.life).Unix())

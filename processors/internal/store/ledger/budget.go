@@ -83,6 +83,6 @@ type Claim struct {
 
 // Refusal says why a claim did not fit.
 type Refusal struct {
-	Needed  int64
-	Account Account
+	Needed, Left int64
+	Account      Account
 }

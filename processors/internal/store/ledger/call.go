@@ -18,6 +18,15 @@ type call struct {
 	Events  []string  `json:"events,omitempty"`
 	Holds   []hold    `json:"holds,omitempty"`
 	Settled []settled `json:"settled,omitempty"`
+	Refused []refused `json:"refused,omitempty"`
+}
+
+// refused says that a request for an event did not fit in an account.
+type refused struct {
+	Event   string           `json:"event"`
+	Account string           `json:"account"`
+	Request identity.Request `json:"request"`
+	Left    int64            `json:"left"`
 }
 
 // settled says that an after event has closed a before event's hold in an account.
@@ -25,20 +34,18 @@ type settled struct {
 	After   string `json:"after"`
 	Before  string `json:"before"`
 	Account string `json:"account"`
-	// At is when, and Expires the hold's, in Unix milliseconds.
-	At      int64 `json:"at"`
-	Expires int64 `json:"expires,omitzero"`
+	// Requests and Expires are the hold's. Earlier versions store no Requests, and drop those they read.
+	Requests identity.Requests `json:"requests,omitempty"`
+	Expires  int64             `json:"expires,omitzero"`
+	// At repeats Expires for earlier versions, which know a resend only if it reached them before At.
+	At int64 `json:"at"`
 }
 
 // hold is one event's reservation in one account.
 type hold struct {
-	terms
-	Attempts identity.Requests `json:"attempts"`
-}
-
-type terms struct {
-	Account string `json:"account"`
-	Event   string `json:"event"`
+	Requests identity.Requests `json:"attempts"`
+	Account  string            `json:"account"`
+	Event    string            `json:"event"`
 	// SettledAt is the point whose event settles it, if any does.
 	SettledAt bus.Point `json:"settled_at,omitzero"`
 	// Run tells apart calls that share an id.
@@ -68,15 +75,8 @@ func (c call) without(event, account string) (rest call, h hold, found bool) {
 	if at < 0 {
 		return c, hold{}, false
 	}
-	return call{c.Events, slices.Concat(c.Holds[:at], c.Holds[at+1:]), c.Settled}, c.Holds[at], true
-}
-
-func (c *call) equal(other *call) bool {
-	if c == nil || other == nil {
-		return c == other
-	}
-	return slices.Equal(c.Events, other.Events) && slices.Equal(c.Settled, other.Settled) &&
-		slices.EqualFunc(c.Holds, other.Holds, func(a, b hold) bool { return a.terms == b.terms && slices.Equal(a.Attempts, b.Attempts) })
+	h, c.Holds = c.Holds[at], slices.Concat(c.Holds[:at], c.Holds[at+1:])
+	return c, h, true
 }
 
 // close replaces the reservation with what the call cost, in the window that admitted it.
@@ -92,6 +92,9 @@ func (h *hold) close(t *tx, cost int64) {
 func callSubject(e *bus.Event, id string) string {
 	return table.LedgerPrefix + "call." + identity.Digest(e.Tenant, e.Agent, id)
 }
+
+// shortAccount tells apart the few accounts of one call.
+func shortAccount(subject string) string { return subject[len(subject)-12:] }
 
 // identityLength is how much of an event's name stands for its identity.
 const identityLength = 16

@@ -20,25 +20,25 @@ const (
 	// backgroundPatience is how long an undo or a settlement is tried while JetStream is away.
 	backgroundPatience = 2 * time.Minute
 	// Past maxHolds open under one call id, the oldest counts as abandoned.
-	maxHolds       = 128
-	maxSettledKept = 32
+	maxHolds     = 128
+	maxEndedKept = 32
 )
 
-// ErrOvertaken means that a resent copy of the event was answered, and its call settled, while this one waited.
-var ErrOvertaken = errors.New("another copy of this event was answered, and its call has ended")
+// ErrAttemptEnded means that another request of this attempt was answered, and its call settled.
+// The caller has moved on, so a new reservation would never be settled.
+var ErrAttemptEnded = errors.New("another copy of this event was answered, and its call has ended")
 
-// reservation is one attempt's claim.
+// reservation is one request's claim.
 type reservation struct {
 	Claim
 	tenant, account, call string
 	// event is the subject of the event's own id, which is often the call's.
 	event, name string
-	attempt     identity.Request
+	request     identity.Request
 	run         uint32
 	settledAt   bus.Point
-
-	// began and expires are in Unix milliseconds.
-	began, expires int64
+	// expires is in Unix milliseconds.
+	expires int64
 
 	refusal *Refusal
 }
@@ -47,7 +47,7 @@ func (l *Ledger) newReservation(event *bus.Event, claim Claim) *reservation {
 	r := &reservation{
 		Claim: claim, tenant: event.Tenant, account: l.subjectOf(accountKey{claim.Budget, event.Tenant, claim.Key}),
 		event: callSubject(event, event.ID), name: eventName(event),
-		run: runOf(event), attempt: identity.NewRequest(event), settledAt: settlingPoint(event),
+		run: runOf(event), request: identity.NewRequest(event), settledAt: settlingPoint(event),
 	}
 	if r.call = r.event; r.settledAt != "" && event.CallID != event.ID {
 		r.call = callSubject(event, event.CallID)
@@ -56,11 +56,11 @@ func (l *Ledger) newReservation(event *bus.Event, claim Claim) *reservation {
 }
 
 // Reserve takes a claim for a before event. The same event gets one reservation on any
-// worker until that is settled or undone. undo gives back this attempt's part in it,
+// worker until that is settled or undone. undo gives back this request's part in it,
 // and is nil with a refusal or an error.
 func (l *Ledger) Reserve(ctx context.Context, event *bus.Event, claim Claim) (undo func(context.Context), refusal *Refusal, err error) {
 	r := l.newReservation(event, claim)
-	if r.began = l.now().UnixMilli(); !event.Expires.IsZero() {
+	if !event.Expires.IsZero() {
 		r.expires = event.Expires.UnixMilli()
 	}
 	deadline := table.HookDeadline(ctx)
@@ -83,10 +83,15 @@ func (l *Ledger) Reserve(ctx context.Context, event *bus.Event, claim Claim) (un
 	return func(ctx context.Context) { _ = l.await(ctx, giveBack(), time.Now().Add(table.TryTimeout)) }, nil, nil
 }
 
-// isOvertakenBy reports whether another copy of this very request was settled while this one
-// waited. Its caller has moved on, so a new reservation would never be settled.
-func (r *reservation) isOvertakenBy(s settled) bool {
-	return s.Before == r.name && r.expires != 0 && s.Expires == r.expires && s.At > r.began
+// wasSettled reports whether s closed a hold of this attempt. What an earlier
+// version reserved or settled names no attempt, and is known by its expiry time.
+func (r *reservation) wasSettled(s settled) bool {
+	sameExpiry := r.expires != 0 && s.Expires == r.expires
+	return s.Before == r.name && (slices.ContainsFunc(s.Requests, r.request.SameAttempt) || (sameExpiry && !s.Requests.NameAttempts()))
+}
+
+func (r *reservation) wasRefused(f refused) bool {
+	return f.Event == r.name && f.Account == shortAccount(r.account) && r.request.SameAttempt(f.Request)
 }
 
 func (r *reservation) take(t *tx) error {
@@ -101,26 +106,31 @@ func (r *reservation) take(t *tx) error {
 	budget := r.Budget
 	a := budget.open(t, r.tenant, r.Key)
 	c, h, found := t.read(r.call).without(r.name, r.account)
-	if !found && slices.ContainsFunc(c.Settled, r.isOvertakenBy) {
-		return ErrOvertaken
+	if slices.ContainsFunc(c.Settled, r.wasSettled) {
+		return ErrAttemptEnded
 	}
-	if found && a.holds(&h) {
+	needed := budget.Unit.cost(r.Usage, r.Price)
+	// A slower copy of a refused request could find room that its caller will never use.
+	if at := slices.IndexFunc(c.Refused, r.wasRefused); at >= 0 {
+		r.refusal = &Refusal{Needed: needed, Left: c.Refused[at].Left, Account: *a}
+		return nil
+	}
+	switch left := a.Ceiling() - a.Used; {
+	case found && a.holds(&h):
 		// It is counted anew, as the call may start only now and needs its full time.
 		a.remove(&h)
-	} else {
-		h = hold{terms: terms{Account: r.account, Event: r.name, SettledAt: r.settledAt, Run: r.run, Price: r.Price, Amount: budget.Unit.cost(r.Usage, r.Price)}}
-		// A call of unknown size reserves nothing, and still needs something to be left.
-		if left := a.Ceiling() - a.Used; h.Amount > left || (left == 0 && r.Usage == bus.Usage{}) {
-			r.refusal = &Refusal{Needed: h.Amount, Account: *a}
-			return nil
-		}
+	case needed > left, left == 0 && r.Usage == bus.Usage{}: // A call of unknown size needs something to be left.
+		r.refuse(t, &Refusal{Needed: needed, Left: max(0, left), Account: *a})
+		return nil
+	default:
+		h = hold{Account: r.account, Event: r.name, SettledAt: r.settledAt, Run: r.run, Price: r.Price, Amount: needed}
 	}
 	var holdFor time.Duration
 	if budget.Release {
 		holdFor = budget.HoldFor
 	}
 	a.add(&h, t.now, holdFor)
-	h.Attempts, h.Kept = h.Attempts.With(r.attempt), t.now.Add(budget.HoldFor+lateSettlement).Unix()
+	h.Requests, h.Kept = h.Requests.With(r.request), t.now.Add(budget.HoldFor+lateSettlement).Unix()
 	h.Expires = r.expires
 	c.Holds = withLatest(c.Holds, h, maxHolds)
 	t.save()
@@ -133,12 +143,19 @@ func (r *reservation) take(t *tx) error {
 	return nil
 }
 
+func (r *reservation) refuse(t *tx, refusal *Refusal) {
+	r.refusal = refusal
+	c := t.read(r.call)
+	c.Refused = withLatest(c.Refused, refused{r.name, shortAccount(r.account), r.request, refusal.Left}, maxEndedKept)
+	t.write(r.call, c, c.life(t.now))
+}
+
 func (r *reservation) giveBack(t *tx) error {
 	c, h, found := t.read(r.call).without(r.name, r.account)
-	if !found || !slices.Contains(h.Attempts, r.attempt) {
+	if !found || !slices.Contains(h.Requests, r.request) {
 		return nil
 	}
-	if h.Attempts = h.Attempts.Without(r.attempt); len(h.Attempts) == 0 {
+	if h.Requests = h.Requests.Without(r.request); len(h.Requests) == 0 {
 		h.close(t, 0)
 	} else {
 		c.Holds = append(c.Holds, h)

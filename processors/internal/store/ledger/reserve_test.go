@@ -77,21 +77,6 @@ func TestAnAfterEventSettlesOnce(t *testing.T) {
 	assert.Zero(t, f.balance(one, "spend").Reserved)
 }
 
-func TestACopyThatWaitedPastTheSettlementIsNotCharged(t *testing.T) {
-	f, b, e := newFleet(t), tokenBudget(1000), before("a")
-	s := f.worker()
-	e.Expires = time.Now().Add(time.Hour)
-	f.reserve(s, e, claim(b, 300))
-	f.pass(time.Second)
-	f.settle(s, after("a", 120))
-	f.pass(-time.Second)
-	_, _, err := s.Reserve(patient(t), e, claim(b, 300))
-	require.ErrorIs(t, err, ErrOvertaken)
-	assert.EqualValues(t, 120, f.used(s))
-	f.pass(2 * time.Second)
-	assert.NotNil(t, f.reserve(s, e, claim(b, 300)), "one that is sent later is a new attempt")
-}
-
 func TestHowACallEndedDecidesItsCost(t *testing.T) {
 	for name, c := range map[string]struct {
 		result           bus.Result

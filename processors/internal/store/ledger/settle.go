@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/hookrail/hookrail/bus"
@@ -98,13 +97,15 @@ func (m *settlement) apply(t *tx, account string) (before, next string) {
 	}
 	isDone := func(account string) bool {
 		return slices.ContainsFunc(c.Settled, func(s settled) bool {
-			return s.After == m.after && s.Before == before && strings.HasSuffix(account, s.Account)
+			return s.After == m.after && s.Before == before && s.Account == shortAccount(account)
 		})
 	}
 	if rest, h, found := c.without(before, account); found && !isDone(account) {
 		h.close(t, m.cost(t.account.Unit, &h))
-		done := settled{m.after, before, account[len(account)-12:], t.now.UnixMilli(), h.Expires}
-		c = call{rest.Events, rest.Holds, withLatest(c.Settled, done, maxSettledKept)}
+		c = rest
+		c.Settled = withLatest(c.Settled, settled{
+			After: m.after, Before: before, Account: shortAccount(account), Requests: h.Requests, Expires: h.Expires, At: h.Expires,
+		}, maxEndedKept)
 		t.write(m.call, c, c.life(t.now))
 	}
 	for _, h := range c.Holds {
