@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -43,7 +44,7 @@ func (f *hookFlags) run() (bus.Run, error) {
 func newHookCommand() *cobra.Command {
 	var f hookFlags
 	cmd := &cobra.Command{
-		Use:   "hook claude-code|codex|gemini|cursor",
+		Use:   "hook " + strings.Join(hosts.Names(), "|"),
 		Short: "Answer a coding agent's hook event",
 		Long: "Read a coding agent's hook event on standard input, and answer in that host's own terms. The host runs this\n" +
 			"command; `hookrail install` sets that up. Whatever goes wrong, the answer is a denial.",
@@ -58,7 +59,7 @@ func newHookCommand() *cobra.Command {
 				return cmd.Help()
 			}
 			if flags.NArg() != 1 {
-				invalid = cmp.Or(invalid, errors.New("name one host: claude-code, codex, gemini or cursor"))
+				invalid = cmp.Or(invalid, errors.New("name one host: "+strings.Join(hosts.Names(), ", ")))
 			}
 			reply := hosts.Answer(cmd.Context(), os.Stdin, f.options(flags.Arg(0), invalid))
 			if _, err := fmt.Fprint(cmd.OutOrStdout(), reply.Stdout); err != nil && reply.Stdout != "" {

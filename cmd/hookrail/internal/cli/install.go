@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/rogpeppe/go-internal/diff"
@@ -18,6 +17,7 @@ import (
 )
 
 type installFlags struct {
+	host *hosts.Host
 	hook hookFlags
 	// passed holds the flags of hook alone.
 	passed *pflag.FlagSet
@@ -29,7 +29,7 @@ type installFlags struct {
 func newInstallCommand() *cobra.Command {
 	f := installFlags{passed: pflag.NewFlagSet("hook", pflag.ContinueOnError)}
 	cmd := &cobra.Command{
-		Use:   "install claude-code|codex|gemini|cursor",
+		Use:   "install " + strings.Join(hosts.Names(), "|"),
 		Short: "Add the hook to a coding agent's settings",
 		Long: "Add `hookrail hook` to a coding agent's settings, or update it there. All else in the file is kept.\n" +
 			"The flags of hook are written into its command, except those that hold a secret.",
@@ -37,13 +37,11 @@ func newInstallCommand() *cobra.Command {
   hookrail install codex --nats nats://hooks.internal:4222 --creds ~/bo.creds --tenant acme
   hookrail install gemini --remove`,
 		ValidArgs: hosts.Names(),
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 1 || !slices.Contains(hosts.Names(), args[0]) {
-				return hosts.ErrUnknownHost
-			}
-			return nil
+		Args: func(_ *cobra.Command, args []string) (err error) {
+			f.host, err = hosts.Named(strings.Join(args, " "))
+			return err
 		},
-		RunE: func(cmd *cobra.Command, args []string) error { return f.install(cmd, args[0]) },
+		RunE: f.install,
 	}
 	f.hook.register(f.passed)
 	flags := cmd.Flags()
@@ -57,8 +55,8 @@ func newInstallCommand() *cobra.Command {
 	return cmd
 }
 
-func (f *installFlags) install(cmd *cobra.Command, host string) error {
-	change, notes, err := f.plan(host)
+func (f *installFlags) install(cmd *cobra.Command, _ []string) error {
+	change, notes, err := f.plan()
 	if err != nil {
 		return err
 	}
@@ -78,7 +76,7 @@ func (f *installFlags) install(cmd *cobra.Command, host string) error {
 		if f.remove {
 			cmd.Printf("Took the hook out of %s.\n", path)
 		} else {
-			cmd.Printf("Put the hook in %s. Calls are now denied while Hookrail cannot be reached.\n%s\n", path, install.NextStep(host))
+			cmd.Printf("Put the hook in %s. Calls are now denied while Hookrail cannot be reached.\n%s\n", path, f.host.Settings.NextStep)
 		}
 	}
 	for _, note := range append(notes, change.Warnings...) {
@@ -87,14 +85,14 @@ func (f *installFlags) install(cmd *cobra.Command, host string) error {
 	return nil
 }
 
-func (f *installFlags) plan(host string) (change install.Change, notes []string, err error) {
+func (f *installFlags) plan() (change install.Change, notes []string, err error) {
 	path := f.file
 	if path == "" {
-		if path, err = install.SettingsPath(host, f.project); err != nil {
+		if path, err = f.host.Settings.Path(f.project); err != nil {
 			return change, nil, err
 		}
 	}
-	hook := install.Hook{Host: host, Deadline: f.hook.timeout + f.hook.wait}
+	hook := install.Hook{Host: f.host, Deadline: f.hook.timeout + f.hook.wait}
 	if hook.Program, err = f.programName(); err != nil {
 		return change, nil, err
 	}

@@ -59,7 +59,7 @@ const grace = 500 * time.Millisecond
 func Answer(ctx context.Context, stdin io.Reader, options Options) Reply {
 	start := time.Now()
 	// A host that cannot finish writing takes the hook for broken, so even a bad command line reads it all.
-	c, err := within(ctx, options.Timeout, 0, "standard input was not closed in time", func(context.Context) (*call, error) {
+	c, err := within(ctx, options.Timeout, 0, "standard input was not closed in time", func(context.Context) (*toolCall, error) {
 		text, err := readAll(stdin)
 		if err != nil {
 			return nil, err
@@ -125,8 +125,8 @@ func readAll(stdin io.Reader) ([]byte, error) {
 }
 
 // identify says who makes the call. Some models use a call's id twice, so it is not the event's.
-func (c *call) identify(options Options) {
-	c.Tenant, c.Agent, c.Source = options.Tenant, cmp.Or(options.Agent, c.host), "/"+c.host
+func (c *toolCall) identify(options Options) {
+	c.Tenant, c.Agent, c.Source = options.Tenant, cmp.Or(options.Agent, c.host.Name), "/"+c.host.Name
 	c.ID = cmp.Or(c.ID, nuid.Next())
 	c.CallID = cmp.Or(c.CallID, c.ID)
 	host, run := c.Run, options.Run
@@ -143,7 +143,7 @@ func (c *call) identify(options Options) {
 // session is one call's exchange with the workers.
 type session struct {
 	options  Options
-	call     call
+	call     toolCall
 	decideBy time.Time
 	client   *agentclient.Client
 }

@@ -3,6 +3,7 @@ package hosts
 import (
 	"bytes"
 	"cmp"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -10,7 +11,19 @@ import (
 	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 )
 
-type claudeCode struct{}
+var claudeCode = &Host{
+	Name: "claude-code", adapter: claudeAdapter{},
+	Events:        []string{preToolUse, postToolUse, postToolUseFailure},
+	ignoredEvents: []string{"PermissionRequest", "PermissionDenied"},
+	Settings: Settings{
+		folder: ".claude", file: "settings.json", folderVariable: "CLAUDE_CONFIG_DIR",
+		Matcher: "*", Handler: Handler{Type: "command", OnFailure: "block"}, TimeoutUnit: time.Second,
+		OffSwitch: "/disableAllHooks", OffValue: "true",
+		NextStep: "Restart Claude Code, and check with /hooks.",
+	},
+}
+
+type claudeAdapter struct{}
 
 // claudeReply is Codex's format too, where an unknown member makes a denial void.
 type claudeReply struct {
@@ -35,9 +48,7 @@ const (
 	postToolUseFailure = "PostToolUseFailure"
 )
 
-func (claudeCode) events() []string { return []string{preToolUse, postToolUse, postToolUseFailure} }
-
-func (claudeCode) read(in *input) *call {
+func (claudeAdapter) read(in *input) (*toolCall, error) {
 	c := newCall(in, bus.AfterTool)
 	switch in.Event {
 	case preToolUse:
@@ -49,7 +60,7 @@ func (claudeCode) read(in *input) *call {
 		c.Observe = true
 	}
 	c.describe(claudeTool(c.Tool))
-	return c
+	return c, nil
 }
 
 func claudeTool(t bus.Tool) tool {
@@ -76,16 +87,16 @@ func claudeTool(t bus.Tool) tool {
 	return tool{}
 }
 
-func (claudeCode) deny(reason string) bus.JSON {
+func (claudeAdapter) deny(reason string) bus.JSON {
 	return encode(claudeReply{Specific: claudeOutput{Event: preToolUse, Permission: "deny", PermissionReason: reason}})
 }
 
 // rewrite gives no decision, as "allow" would skip the user's own prompt.
-func (claudeCode) rewrite(_ *call, args bus.JSON) (bus.JSON, error) {
+func (claudeAdapter) rewrite(_ *toolCall, args bus.JSON) (bus.JSON, error) {
 	return encode(claudeReply{Specific: claudeOutput{Event: preToolUse, UpdatedInput: args}}), nil
 }
 
-func (a claudeCode) replace(c *call, result bus.Result) bus.JSON {
+func (a claudeAdapter) replace(c *toolCall, result bus.Result) bus.JSON {
 	// Given a built-in tool's output in another shape, Claude Code shows the model the original.
 	if result.Error != "" || result.Output == nil || !isMCP(c.Tool.Name) && !sameShape(c.Result.Output, result.Output) {
 		return a.withhold(c, resultText(bus.Text(result.Output), result.Error))
@@ -93,7 +104,7 @@ func (a claudeCode) replace(c *call, result bus.Result) bus.JSON {
 	return encode(claudeReply{Specific: claudeOutput{Event: postToolUse, UpdatedOutput: result.Output}})
 }
 
-func (claudeCode) withhold(c *call, text string) bus.JSON {
+func (claudeAdapter) withhold(c *toolCall, text string) bus.JSON {
 	if c.Observe {
 		return encode(claudeReply{SystemMessage: text, Specific: claudeOutput{Event: c.in.Event, AdditionalContext: text}})
 	}
@@ -104,7 +115,7 @@ func (claudeCode) withhold(c *call, text string) bus.JSON {
 const seeHookMessage = `"[Withheld by Hookrail. See the hook's message.]"`
 
 // emptyOutput returns an output that says nothing, in the shape that the tool's must have.
-func emptyOutput(c *call) bus.JSON {
+func emptyOutput(c *toolCall) bus.JSON {
 	switch name := c.Tool.Name; {
 	case isMCP(name):
 		return bus.JSON(`[{"type":"text","text":` + seeHookMessage + `}]`)

@@ -3,18 +3,27 @@ package hosts
 import (
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 )
 
-type codex struct{}
+var codex = &Host{
+	Name: "codex", adapter: codexAdapter{},
+	Events: []string{preToolUse, postToolUse}, ignoredEvents: claudeCode.ignoredEvents,
+	Settings: Settings{
+		folder: ".codex", file: "hooks.json", folderVariable: "CODEX_HOME",
+		Matcher: "*", Handler: Handler{Type: "command", OnFailure: "block"}, TimeoutUnit: time.Second,
+		NextStep: "Codex skips a new or changed hook until you trust it: start Codex, and review it under /hooks.",
+	},
+}
+
+type codexAdapter struct{}
 
 const applyPatch = "apply_patch"
 
-func (codex) events() []string { return []string{preToolUse, postToolUse} }
-
-func (codex) read(in *input) *call {
+func (codexAdapter) read(in *input) (*toolCall, error) {
 	c := newCall(in, bus.BeforeTool)
 	if in.Event == postToolUse {
 		c.Point, c.Result.Output = bus.AfterTool, in.ToolResponse
@@ -27,7 +36,7 @@ func (codex) read(in *input) *call {
 		c.addPaths(files)
 		c.Tool.Annotations.Destructive = deletes
 	}
-	return c
+	return c, nil
 }
 
 func codexTool(name string) tool {
@@ -59,9 +68,9 @@ func patchedFiles(patch string) (files []string, deletes bool) {
 	return files, deletes
 }
 
-func (codex) deny(reason string) bus.JSON { return claudeCode{}.deny(reason) }
+func (codexAdapter) deny(reason string) bus.JSON { return claudeAdapter{}.deny(reason) }
 
-func (codex) rewrite(c *call, args bus.JSON) (bus.JSON, error) {
+func (codexAdapter) rewrite(c *toolCall, args bus.JSON) (bus.JSON, error) {
 	if c.Tool.Name == "Bash" || c.Tool.Name == applyPatch {
 		now, _ := bus.WithMember(args, "command", nil)
 		was, _ := bus.WithMember(c.in.ToolInput, "command", nil)
@@ -73,10 +82,10 @@ func (codex) rewrite(c *call, args bus.JSON) (bus.JSON, error) {
 	return encode(claudeReply{Specific: claudeOutput{Event: preToolUse, Permission: "allow", UpdatedInput: args}}), nil
 }
 
-func (a codex) replace(c *call, result bus.Result) bus.JSON {
+func (a codexAdapter) replace(c *toolCall, result bus.Result) bus.JSON {
 	return a.withhold(c, resultText(bus.Text(result.Output), result.Error))
 }
 
-func (codex) withhold(_ *call, text string) bus.JSON {
+func (codexAdapter) withhold(_ *toolCall, text string) bus.JSON {
 	return encode(claudeReply{Decision: "block", Reason: text})
 }

@@ -14,6 +14,8 @@ import (
 	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 )
 
+const ClaudeCode, Codex, Gemini, Cursor = "claude-code", "codex", "gemini", "cursor"
+
 func fixtures(t testing.TB, host string) []txtar.File {
 	archive, err := txtar.ParseFile(filepath.Join("testdata", host+".txtar"))
 	require.NoError(t, err)
@@ -25,7 +27,7 @@ func fixtures(t testing.TB, host string) []txtar.File {
 func TestContracts(t *testing.T) {
 	for _, host := range Names() {
 		t.Run(host, func(t *testing.T) {
-			var c *call
+			var c *toolCall
 			var decision bus.Decision
 			var name string
 			for _, file := range fixtures(t, host) {
@@ -123,7 +125,7 @@ func FuzzAdapters(f *testing.F) {
 		if c.Point == bus.BeforeTool {
 			reply := c.rewrite(change)
 			require.NotEqual(t, noObjection, string(reply))
-			require.True(t, c.host == Codex || rawjson.Get(rawjson.Get(reply, "hookSpecificOutput"), "permissionDecision") == nil || strings.Contains(string(reply), `"deny"`))
+			require.True(t, c.host == codex || rawjson.Get(rawjson.Get(reply, "hookSpecificOutput"), "permissionDecision") == nil || strings.Contains(string(reply), `"deny"`))
 		}
 	})
 }

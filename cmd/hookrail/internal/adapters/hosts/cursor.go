@@ -4,15 +4,28 @@ import (
 	"cmp"
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 )
 
-type cursor struct{}
+var cursor = &Host{
+	Name: "cursor", adapter: cursorAdapter{},
+	Events:        []string{"preToolUse", "postToolUse", "postToolUseFailure"},
+	moreEvents:    []string{"beforeShellExecution", "beforeMCPExecution", "beforeReadFile"},
+	ignoredEvents: []string{"afterMCPExecution"},
+	alsoRuns:      claudeCode, signature: "cursor_version",
+	Settings: Settings{
+		folder: ".cursor", file: "hooks.json",
+		Handler: Handler{FailClosed: true}, TimeoutUnit: time.Second, Versioned: true,
+		NextStep: "Restart Cursor, and check the Hooks tab in its settings.",
+	},
+}
+
+type cursorAdapter struct{}
 
 type cursorInput struct {
-	CursorVersion  string   `json:"cursor_version"`
 	Conversation   string   `json:"conversation_id"`
 	Generation     string   `json:"generation_id"`
 	WorkspaceRoots []string `json:"workspace_roots"`
@@ -35,46 +48,46 @@ type cursorReply struct {
 	AdditionalContext string   `json:"additional_context,omitzero"`
 }
 
-func (cursor) events() []string {
-	return []string{"preToolUse", "postToolUse", "postToolUseFailure", "beforeShellExecution", "beforeMCPExecution", "beforeReadFile"}
-}
-
-func (cursor) read(in *input) *call {
+func (cursorAdapter) read(in *input) (*toolCall, error) {
+	var own cursorInput
+	if err := decode(in.text, &own); err != nil {
+		return nil, err
+	}
 	c := newCall(in, bus.BeforeTool)
-	c.Run.Session, c.Run.User = cmp.Or(in.Conversation, in.Session), in.UserEmail
-	if c.Run.Cwd == "" && len(in.WorkspaceRoots) > 0 {
-		c.Run.Cwd = in.WorkspaceRoots[0]
+	c.Run.Session, c.Run.User = cmp.Or(own.Conversation, in.Session), own.UserEmail
+	if c.Run.Cwd == "" && len(own.WorkspaceRoots) > 0 {
+		c.Run.Cwd = own.WorkspaceRoots[0]
 	}
 	if rest := strings.TrimPrefix(c.Run.Cwd, "/"); hasDrive(rest) {
 		c.Run.Cwd = rest
 	}
 	name, mcp := strings.CutPrefix(in.ToolName, "MCP:")
 	if name != "" && (mcp || in.Event == "beforeMCPExecution") {
-		c.Tool.Name, c.Tool.Args = mcpName(cmp.Or(in.MCPServer, "unknown"), name), unwrapped(in.ToolInput)
+		c.Tool.Name, c.Tool.Args = mcpName(cmp.Or(own.MCPServer, "unknown"), name), unwrapped(in.ToolInput)
 	}
 	switch in.Event {
 	case "beforeShellExecution":
 		c.Tool.Name = "Shell"
-		c.Tool.Args, _ = bus.WithMember(nil, "command", in.Command)
+		c.Tool.Args, _ = bus.WithMember(nil, "command", own.Command)
 	case "beforeReadFile":
 		c.Tool.Name = "Read"
-		c.Tool.Args, _ = bus.WithMember(nil, "file_path", in.FilePath)
+		c.Tool.Args, _ = bus.WithMember(nil, "file_path", own.FilePath)
 	case "postToolUse":
 		c.Point, c.Observe = bus.AfterTool, !mcp
-		c.Result = bus.Result{Output: unwrapped(in.ToolOutput), DurationMS: in.Duration}
+		c.Result = bus.Result{Output: unwrapped(own.ToolOutput), DurationMS: own.Duration}
 	case "postToolUseFailure":
-		if in.FailureType == "permission_denied" {
-			return nil
+		if own.FailureType == "permission_denied" {
+			return nil, nil
 		}
 		c.Point, c.Observe = bus.AfterTool, true
-		c.Result = bus.Result{Error: cmp.Or(in.ErrorMessage, "failed"), DurationMS: in.Duration}
+		c.Result = bus.Result{Error: cmp.Or(own.ErrorMessage, "failed"), DurationMS: own.Duration}
 	}
 	if in.ToolUseID != "" {
 		// With the hook in Claude Code's settings too, Cursor runs it twice. One id makes that one charge.
-		c.ID = digest(in.Event, c.Run.Session, in.Generation, in.ToolUseID, in.ToolName, string(in.ToolInput))
+		c.ID = digest(in.Event, c.Run.Session, own.Generation, in.ToolUseID, in.ToolName, string(in.ToolInput))
 	}
 	c.describe(cursorTool(c.Tool.Name))
-	return c
+	return c, nil
 }
 
 func cursorTool(name string) tool {
@@ -98,25 +111,25 @@ func cursorTool(name string) tool {
 	return tool{}
 }
 
-func (cursor) deny(reason string) bus.JSON {
+func (cursorAdapter) deny(reason string) bus.JSON {
 	return encode(cursorReply{Permission: "deny", UserMessage: reason, AgentMessage: reason})
 }
 
-func (cursor) rewrite(c *call, args bus.JSON) (bus.JSON, error) {
+func (cursorAdapter) rewrite(c *toolCall, args bus.JSON) (bus.JSON, error) {
 	if c.in.Event != "preToolUse" {
 		return nil, errors.New("it takes new arguments only at preToolUse")
 	}
 	return encode(cursorReply{UpdatedInput: args}), nil
 }
 
-func (a cursor) replace(c *call, result bus.Result) bus.JSON {
+func (a cursorAdapter) replace(c *toolCall, result bus.Result) bus.JSON {
 	if result.Error != "" || !rawjson.IsObject(result.Output) {
 		return a.withhold(c, resultText(bus.Text(result.Output), result.Error))
 	}
 	return encode(cursorReply{UpdatedOutput: result.Output})
 }
 
-func (cursor) withhold(c *call, text string) bus.JSON {
+func (cursorAdapter) withhold(c *toolCall, text string) bus.JSON {
 	if c.Observe {
 		return encode(cursorReply{AdditionalContext: text})
 	}

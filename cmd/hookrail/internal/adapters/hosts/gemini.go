@@ -4,12 +4,24 @@ import (
 	"cmp"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 )
 
-type gemini struct{}
+var gemini = &Host{
+	Name: "gemini", adapter: geminiAdapter{},
+	Events: []string{"BeforeTool", "AfterTool"},
+	Settings: Settings{
+		folder: ".gemini", file: "settings.json", homeVariable: "GEMINI_CLI_HOME",
+		Matcher: ".*", Handler: Handler{Name: "hookrail", Type: "command"}, TimeoutUnit: time.Millisecond,
+		ReadsComments: true, OffSwitch: "/hooksConfig/enabled", OffValue: "false",
+		NextStep: "Restart Gemini CLI, and check with /hooks. It runs hooks only in a folder that you trust.",
+	},
+}
+
+type geminiAdapter struct{}
 
 type geminiReply struct {
 	Decision string       `json:"decision,omitzero"`
@@ -22,9 +34,7 @@ type geminiOutput struct {
 	ToolInput bus.JSON `json:"tool_input"`
 }
 
-func (gemini) events() []string { return []string{"BeforeTool", "AfterTool"} }
-
-func (gemini) read(in *input) *call {
+func (geminiAdapter) read(in *input) (*toolCall, error) {
 	c := newCall(in, bus.BeforeTool)
 	// Gemini CLI has no id for a call, so its two events are paired by their content.
 	c.CallID = digest(in.Session, in.ToolName, string(in.ToolInput))
@@ -34,14 +44,14 @@ func (gemini) read(in *input) *call {
 			c.Result.Error = cmp.Or(bus.Text(rawjson.Get(failure, "message")), "failed")
 		}
 	}
-	if in.MCP.Server != "" {
-		c.Tool.Name = mcpName(in.MCP.Server, in.MCP.Tool)
+	if mcp := rawjson.ObjectOf(in.text).Object("mcp_context"); mcp.Text("server_name") != "" {
+		c.Tool.Name = mcpName(mcp.Text("server_name"), mcp.Text("tool_name"))
 	}
 	c.describe(geminiTool(c.Tool.Name))
 	if c.Tool.Annotations.Kind != "" {
 		c.addPaths(geminiReadings(c))
 	}
-	return c
+	return c, nil
 }
 
 func geminiTool(name string) tool {
@@ -66,7 +76,7 @@ func geminiTool(name string) tool {
 
 // geminiReadings lists the other files that a call may reach, as Gemini CLI drops
 // NULs and a leading @ from a path and decodes its percent escapes.
-func geminiReadings(c *call) []string {
+func geminiReadings(c *toolCall) []string {
 	names := append([]string(nil), c.Tool.Paths...)
 	for _, argument := range [...]string{"file_path", "path"} {
 		name := strings.ReplaceAll(bus.Text(rawjson.Get(c.Tool.Args, argument)), "\x00", "")
@@ -83,15 +93,15 @@ func geminiReadings(c *call) []string {
 	return names
 }
 
-func (gemini) deny(reason string) bus.JSON {
+func (geminiAdapter) deny(reason string) bus.JSON {
 	return encode(geminiReply{Decision: "deny", Reason: reason})
 }
 
-func (gemini) rewrite(_ *call, args bus.JSON) (bus.JSON, error) {
+func (geminiAdapter) rewrite(_ *toolCall, args bus.JSON) (bus.JSON, error) {
 	return encode(geminiReply{Specific: geminiOutput{Event: "BeforeTool", ToolInput: args}}), nil
 }
 
-func (a gemini) replace(_ *call, result bus.Result) bus.JSON {
+func (a geminiAdapter) replace(_ *toolCall, result bus.Result) bus.JSON {
 	var texts []string
 	for _, part := range elements(result.Output) {
 		if text := rawjson.Get(part, "text"); text != nil {
@@ -104,4 +114,4 @@ func (a gemini) replace(_ *call, result bus.Result) bus.JSON {
 	return a.deny(resultText(strings.Join(texts, "\n"), result.Error))
 }
 
-func (a gemini) withhold(_ *call, text string) bus.JSON { return a.deny(text) }
+func (a geminiAdapter) withhold(_ *toolCall, text string) bus.JSON { return a.deny(text) }

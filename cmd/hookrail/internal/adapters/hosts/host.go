@@ -7,6 +7,7 @@ package hosts
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -19,54 +20,70 @@ import (
 	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 )
 
-// The hosts, by the names that the command line uses.
-const (
-	ClaudeCode = "claude-code"
-	Codex      = "codex"
-	Gemini     = "gemini"
-	Cursor     = "cursor"
-)
+// all lists the hosts. Everything else about one is in its own file.
+var all = []*Host{
+	claudeCode,
+	codex,
+	gemini,
+	cursor,
+}
+
+// Host is a coding agent that runs the hook.
+type Host struct {
+	// Name is what the command line calls it.
+	Name string
+	// Events are those before and after a tool call, for which the hook is installed.
+	Events   []string
+	Settings Settings
+
+	adapter
+	// moreEvents are answered too, if a user adds the hook for them.
+	moreEvents []string
+	// ignoredEvents hold a tool call, but one that another event decides.
+	ignoredEvents []string
+	// alsoRuns is a host whose hooks this one runs too, with events that have the member signature.
+	alsoRuns  *Host
+	signature string
+}
+
+func (h *Host) answers(event string) bool {
+	return slices.Contains(h.Events, event) || slices.Contains(h.moreEvents, event)
+}
 
 // Names lists the hosts.
-func Names() []string { return []string{ClaudeCode, Codex, Gemini, Cursor} }
+func Names() (names []string) {
+	for _, host := range all {
+		names = append(names, host.Name)
+	}
+	return names
+}
 
-// ErrUnknownHost says that a name is not among Names.
-var ErrUnknownHost = errors.New("the host must be claude-code, codex, gemini or cursor")
+// Named returns a host.
+func Named(name string) (*Host, error) {
+	if at := slices.Index(Names(), name); at >= 0 {
+		return all[at], nil
+	}
+	return nil, errors.New("the host must be one of " + strings.Join(Names(), ", "))
+}
 
 // adapter is one host's contract. Its answers are the JSON to print.
 type adapter interface {
-	// events names the host's events before and after a tool call.
-	events() []string
 	// read returns nil for an event that is no call.
-	read(in *input) *call
+	read(in *input) (*toolCall, error)
 	// deny stops a call that has not run.
 	deny(reason string) bus.JSON
 	// rewrite makes a call run with other arguments, which are in the host's own names.
-	rewrite(c *call, args bus.JSON) (bus.JSON, error)
+	rewrite(c *toolCall, args bus.JSON) (bus.JSON, error)
 	// replace makes the model read result in place of the call's own.
-	replace(c *call, result bus.Result) bus.JSON
+	replace(c *toolCall, result bus.Result) bus.JSON
 	// withhold makes the model read text in place of the call's result, as far as c.Observe allows.
-	withhold(c *call, text string) bus.JSON
-}
-
-func adapterFor(host string) adapter {
-	switch host {
-	case ClaudeCode:
-		return claudeCode{}
-	case Codex:
-		return codex{}
-	case Gemini:
-		return gemini{}
-	case Cursor:
-		return cursor{}
-	}
-	return nil
+	withhold(c *toolCall, text string) bus.JSON
 }
 
 // noObjection leaves the host's own permission checks in place, which "allow" may not.
 const noObjection = "{}"
 
-// input holds what is read of any host's event. The hosts agree on most names.
+// input holds the members of an event on which most hosts agree.
 type input struct {
 	Event     string   `json:"hook_event_name"`
 	Session   string   `json:"session_id"`
@@ -80,27 +97,31 @@ type input struct {
 	Error        bus.JSON `json:"error"`
 	DurationMS   float64  `json:"duration_ms"`
 
-	MCP struct {
-		Server string `json:"server_name"`
-		Tool   string `json:"tool_name"`
-	} `json:"mcp_context"`
-
-	cursorInput
+	text []byte
 }
 
-// call is a tool event of a host.
-type call struct {
+// decode reads the event into members, which are those of input or a host's own.
+func decode[Members any](text []byte, members *Members) error {
+	if err := json.Unmarshal(text, members, asWritten, jsontext.AllowDuplicateNames(true)); err != nil {
+		return unreadable(cmp.Or(bus.CheckJSON(text), wrongType(err)))
+	}
+	return nil
+}
+
+func unreadable(err error) error { return fmt.Errorf("the host's event cannot be read: %w", err) }
+
+// toolCall is a tool event of a host.
+type toolCall struct {
 	bus.Event
-	host    string
-	adapter adapter
-	in      *input
+	host *Host
+	in   *input
 	// renamed holds the arguments that have another name for the hooks.
 	renamed []rename
 }
 
 // newCall starts from the members that most hosts share.
-func newCall(in *input, point bus.Point) *call {
-	c := &call{in: in}
+func newCall(in *input, point bus.Point) *toolCall {
+	c := &toolCall{in: in}
 	c.Point, c.CallID = point, in.ToolUseID
 	c.Run = bus.Run{Session: in.Session, Thread: in.Subagent, Cwd: in.Cwd}
 	c.Tool = bus.Tool{Name: in.ToolName, Args: in.ToolInput}
@@ -112,44 +133,41 @@ var asWritten = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.Prese
 
 // parse reads a host's event. It returns no call for an event that is not a
 // tool's. With an error it returns the call if it could tell what event this is.
-func parse(host string, text []byte) (*call, error) {
-	if adapterFor(host) == nil {
-		return nil, ErrUnknownHost
+func parse(name string, text []byte) (*toolCall, error) {
+	host, err := Named(name)
+	if err != nil {
+		return nil, err
 	}
 	// Cursor on Windows sends one or two byte-order marks.
 	text = bytes.TrimLeft(text, "\ufeff \t\r\n")
 	if len(text) == 0 {
 		return nil, errors.New("standard input is empty; it should hold the host's event as JSON")
 	}
-	flaw := bus.CheckJSON(text)
-	in := new(input)
-	if err := json.Unmarshal(text, in, asWritten, jsontext.AllowDuplicateNames(true)); err != nil {
-		if flaw == nil {
-			flaw = wrongType(err)
-		}
-		return nil, fmt.Errorf("the host's event cannot be read: %w", flaw)
+	in := &input{text: text}
+	if err := decode(text, in); err != nil {
+		return nil, err
 	}
-	// Cursor also runs the hooks in Claude Code's settings, with events of its own.
-	if host == ClaudeCode && in.CursorVersion != "" && !slices.Contains(claudeCode{}.events(), in.Event) {
-		host = Cursor
+	for _, other := range all {
+		if other.alsoRuns == host && !host.answers(in.Event) && rawjson.Get(text, other.signature) != nil {
+			host = other
+		}
 	}
 	c, err := read(host, in)
-	if flaw != nil {
-		return c, fmt.Errorf("the host's event cannot be read: %w", flaw)
+	if flaw := bus.CheckJSON(text); flaw != nil {
+		return c, unreadable(flaw)
 	}
 	return c, err
 }
 
-func read(host string, in *input) (*call, error) {
-	own := adapterFor(host)
-	if !slices.Contains(own.events(), in.Event) {
+func read(host *Host, in *input) (*toolCall, error) {
+	if !host.answers(in.Event) {
 		return nil, checkOtherEvent(host, in)
 	}
-	c := own.read(in)
+	c, err := host.read(in)
 	if c == nil {
-		return nil, nil
+		return nil, err
 	}
-	c.host, c.adapter = host, own
+	c.host = host
 	switch {
 	case c.Tool.Name == "":
 		return c, errors.New("the host's event has no tool_name")
@@ -163,17 +181,17 @@ func read(host string, in *input) (*call, error) {
 
 // checkOtherEvent keeps a hook from passing every call when it was installed for
 // the wrong host, or the host has renamed its events.
-func checkOtherEvent(host string, in *input) error {
+func checkOtherEvent(host *Host, in *input) error {
 	event := in.Event
 	if event == "" {
 		return errors.New("the host's event has no hook_event_name")
 	}
-	for _, other := range Names() {
-		if slices.Contains(adapterFor(other).events(), event) {
-			return fmt.Errorf("%s is an event of %s, and the hook was started for %s", event, other, host)
+	for _, other := range all {
+		if other.answers(event) {
+			return fmt.Errorf("%s is an event of %s, and the hook was started for %s", event, other.Name, host.Name)
 		}
 	}
-	if in.ToolInput != nil && event != "PermissionRequest" && event != "PermissionDenied" && event != "afterMCPExecution" {
+	if in.ToolInput != nil && !slices.Contains(host.ignoredEvents, event) {
 		return errors.New("the host's event holds a tool call, and its hook_event_name is not known")
 	}
 	return nil

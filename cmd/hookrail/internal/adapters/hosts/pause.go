@@ -28,7 +28,7 @@ const (
 )
 
 // The session is not part of the name, as a headless agent is run again in a new one.
-func ticketFor(dir string, c *call) ticket {
+func ticketFor(dir string, c *toolCall) ticket {
 	if dir == "" {
 		return ticket{}
 	}

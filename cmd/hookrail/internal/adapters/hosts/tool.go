@@ -35,7 +35,7 @@ type tool struct {
 }
 
 // describe fills in the annotations and paths, and gives the arguments their common names.
-func (c *call) describe(t tool) {
+func (c *toolCall) describe(t tool) {
 	c.Tool.Annotations = bus.Annotations{Kind: t.kind, ReadOnly: t.kind == kindRead, Destructive: t.destructive}
 	args := rawjson.ObjectOf(c.Tool.Args)
 	for _, r := range t.renames {
@@ -84,7 +84,7 @@ func (t tool) namesFiles(argument string) bool {
 	return argument == "file_path" || argument == "path" || argument == "paths"
 }
 
-func (c *call) addPaths(names []string) {
+func (c *toolCall) addPaths(names []string) {
 	seen := map[string]bool{}
 	for _, known := range c.Tool.Paths {
 		seen[known] = true
@@ -133,7 +133,7 @@ func hasDrive(name string) bool {
 }
 
 // hostArgs returns changed arguments under the host's own names.
-func (c *call) hostArgs(changed bus.JSON) (bus.JSON, error) {
+func (c *toolCall) hostArgs(changed bus.JSON) (bus.JSON, error) {
 	args := rawjson.ObjectOf(changed)
 	if args == nil {
 		return nil, errors.New("the new arguments are not an object")

@@ -10,7 +10,7 @@ import (
 )
 
 // answer words a decision for the host.
-func (c *call) answer(decision bus.Decision) bus.JSON {
+func (c *toolCall) answer(decision bus.Decision) bus.JSON {
 	changed := c.Data
 	if err := changed.Apply(decision.Changes); err != nil {
 		return c.fail(fmt.Errorf("the decision cannot be applied: %w", err))
@@ -30,50 +30,50 @@ func (c *call) answer(decision bus.Decision) bus.JSON {
 	return bus.JSON(noObjection)
 }
 
-func (c *call) fail(err error) bus.JSON {
+func (c *toolCall) fail(err error) bus.JSON {
 	return c.stop(c.Denied(bus.CodeUnreachable, failureText(err)).Reason)
 }
 
 // stop denies a call, or withholds its result.
-func (c *call) stop(text string) bus.JSON {
+func (c *toolCall) stop(text string) bus.JSON {
 	switch {
 	case c.Point == bus.BeforeTool:
-		return c.adapter.deny(text)
+		return c.host.deny(text)
 	case c.Observe:
 		// The denial goes on to say that the result was withheld, which is not so here.
 		text = strings.TrimSpace(strings.TrimSuffix(text, c.Denied("", "").Reason))
-		return c.adapter.withhold(c, text+" The call did run, and "+c.host+" lets no hook withhold this result."+doNotSpread)
+		return c.host.withhold(c, text+" The call did run, and "+c.host.Name+" lets no hook withhold this result."+doNotSpread)
 	}
-	return c.adapter.withhold(c, text)
+	return c.host.withhold(c, text)
 }
 
 const doNotSpread = " Do not repeat, store or pass on anything sensitive in it."
 
 // standIn has only a denial to carry a hook's answer in before a call: no host takes a result there.
-func (c *call) standIn(hook string, output bus.JSON) bus.JSON {
+func (c *toolCall) standIn(hook string, output bus.JSON) bus.JSON {
 	if c.Point == bus.AfterTool {
 		return c.replace(bus.Result{Output: output})
 	}
-	return c.adapter.deny("The tool was not run. Hookrail's hook " + hook + " answered in its place:\n" + bus.Text(output))
+	return c.host.deny("The tool was not run. Hookrail's hook " + hook + " answered in its place:\n" + bus.Text(output))
 }
 
-func (c *call) rewrite(args bus.JSON) bus.JSON {
+func (c *toolCall) rewrite(args bus.JSON) bus.JSON {
 	args, err := c.hostArgs(args)
 	var reply bus.JSON
 	if err == nil {
-		reply, err = c.adapter.rewrite(c, args)
+		reply, err = c.host.rewrite(c, args)
 	}
 	if err != nil {
-		return c.adapter.deny(fmt.Sprintf("Hookrail denied the call: its hooks changed the arguments, and %s cannot apply the change: %v.", c.host, err))
+		return c.host.deny(fmt.Sprintf("Hookrail denied the call: its hooks changed the arguments, and %s cannot apply the change: %v.", c.host.Name, err))
 	}
 	return reply
 }
 
-func (c *call) replace(result bus.Result) bus.JSON {
+func (c *toolCall) replace(result bus.Result) bus.JSON {
 	if c.Observe {
-		return c.adapter.withhold(c, "Hookrail's hooks would have changed this result, and "+c.host+" lets no hook do that."+doNotSpread)
+		return c.host.withhold(c, "Hookrail's hooks would have changed this result, and "+c.host.Name+" lets no hook do that."+doNotSpread)
 	}
-	return c.adapter.replace(c, result)
+	return c.host.replace(c, result)
 }
 
 func failureText(err error) string { return "Hookrail could not check the call: " + err.Error() + "." }

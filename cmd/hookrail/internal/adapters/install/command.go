@@ -12,7 +12,7 @@ import (
 
 // Command returns the line that the host hands to its shell.
 func (h Hook) Command() (string, error) {
-	words := append([]string{filepath.ToSlash(h.Program), "hook", h.Host}, h.Flags...)
+	words := append([]string{filepath.ToSlash(h.Program), "hook", h.Host.Name}, h.Flags...)
 	for i, word := range words {
 		if !utf8.ValidString(word) || strings.ContainsFunc(word, unicode.IsControl) {
 			return "", errors.New("the hook's command must be text without control characters")
@@ -39,7 +39,7 @@ func quote(word string) string {
 
 // isOurs recognises the hook under other flags, and from a binary that has since moved.
 func (h Hook) isOurs(command string) bool {
-	tail := ` hook ` + regexp.QuoteMeta(h.Host) + `( |$)`
+	tail := ` hook ` + regexp.QuoteMeta(h.Host.Name) + `( |$)`
 	anyBinary := `(('[^']*'|"[^"]*"|\\.|[^\s'"\\])*?)(['"][^'"]*)?hookrail[\w.-]*['"]?`
 	own := regexp.QuoteMeta(quote(filepath.ToSlash(h.Program)))
 	matched, _ := regexp.MatchString(`^(`+anyBinary+`|`+own+`)`+tail, command)

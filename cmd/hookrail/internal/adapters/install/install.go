@@ -20,7 +20,7 @@ const maxFileBytes = 8 << 20
 
 // Hook is the command that a host is to run.
 type Hook struct {
-	Host string
+	Host *hosts.Host
 	// Program is the hookrail binary, and Flags follow "hook HOST".
 	Program string
 	Flags   []string
@@ -44,10 +44,6 @@ func Add(path string, hook Hook) (Change, error) { return plan(path, hook, (*set
 func Remove(path string, hook Hook) (Change, error) { return plan(path, hook, (*settings).remove) }
 
 func plan(path string, hook Hook, edit func(*settings) error) (Change, error) {
-	format, known := formatOf(hook.Host)
-	if !known {
-		return Change{}, hosts.ErrUnknownHost
-	}
 	target, err := followLinks(path)
 	if err != nil {
 		return Change{}, err
@@ -60,7 +56,7 @@ func plan(path string, hook Hook, edit func(*settings) error) (Change, error) {
 	if err != nil {
 		return Change{}, fmt.Errorf("%s: %w", path, err)
 	}
-	s := &settings{document: doc, format: format, hook: hook}
+	s := &settings{document: doc, format: hook.Host.Settings, hook: hook}
 	unchanged := doc.bytes()
 	if err := edit(s); err != nil {
 		return Change{}, fmt.Errorf("%s: %w", path, err)

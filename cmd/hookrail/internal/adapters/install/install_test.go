@@ -15,7 +15,8 @@ import (
 	"github.com/hookrail/hookrail/cmd/hookrail/internal/adapters/hosts"
 )
 
-func hookFor(host string, flags ...string) Hook {
+func hookFor(name string, flags ...string) Hook {
+	host, _ := hosts.Named(name)
 	return Hook{Host: host, Program: "/bin/hookrail", Flags: flags, Deadline: 25 * time.Second}
 }
 
@@ -41,10 +42,10 @@ func TestANewFile(t *testing.T) {
 	gemini := `[{"matcher":".*","hooks":[{"name":"hookrail","type":"command","command":"/bin/hookrail hook gemini","timeout":30000}]}]`
 	cursor := `[{"command":"/bin/hookrail hook cursor","timeout":30,"failClosed":true}]`
 	for host, want := range map[string]string{
-		hosts.ClaudeCode: `{"hooks":{"PreToolUse":` + claude + `,"PostToolUse":` + claude + `,"PostToolUseFailure":` + claude + `}}`,
-		hosts.Codex:      `{"hooks":{"PreToolUse":` + codex + `,"PostToolUse":` + codex + `}}`,
-		hosts.Gemini:     `{"hooks":{"BeforeTool":` + gemini + `,"AfterTool":` + gemini + `}}`,
-		hosts.Cursor:     `{"version":1,"hooks":{"preToolUse":` + cursor + `,"postToolUse":` + cursor + `,"postToolUseFailure":` + cursor + `}}`,
+		"claude-code": `{"hooks":{"PreToolUse":` + claude + `,"PostToolUse":` + claude + `,"PostToolUseFailure":` + claude + `}}`,
+		"codex":       `{"hooks":{"PreToolUse":` + codex + `,"PostToolUse":` + codex + `}}`,
+		"gemini":      `{"hooks":{"BeforeTool":` + gemini + `,"AfterTool":` + gemini + `}}`,
+		"cursor":      `{"version":1,"hooks":{"preToolUse":` + cursor + `,"postToolUse":` + cursor + `,"postToolUseFailure":` + cursor + `}}`,
 	} {
 		path := filepath.Join(t.TempDir(), "new", "settings.json")
 		change, err := Remove(path, hookFor(host))
@@ -67,7 +68,7 @@ const commented = `// Mine.
 `
 
 func TestNewEntriesFollowTheLayout(t *testing.T) {
-	assert.Contains(t, apply(t, Add, fileWith(t, commented), hookFor(hosts.Gemini)), `
+	assert.Contains(t, apply(t, Add, fileWith(t, commented), hookFor("gemini")), `
             {"matcher": "x", "hooks": [{"command": "lint"}]}, // Lint first.
             {
                 "matcher": ".*",
@@ -85,26 +86,26 @@ var samples = []string{
 func TestAddTwiceAndRemove(t *testing.T) {
 	for _, original := range samples {
 		path := fileWith(t, original)
-		once := apply(t, Add, path, hookFor(hosts.Gemini))
-		assert.Equal(t, once, apply(t, Add, path, hookFor(hosts.Gemini)))
+		once := apply(t, Add, path, hookFor("gemini"))
+		assert.Equal(t, once, apply(t, Add, path, hookFor("gemini")))
 		assert.Equal(t, strings.Contains(original, "\r\n"), strings.Count(once, "\n") == strings.Count(once, "\r\n"))
 
-		moved := hookFor(hosts.Gemini, "--tenant", "acme")
+		moved := hookFor("gemini", "--tenant", "acme")
 		moved.Program = "/opt/bo's tools/hookrail"
 		assert.Equal(t, 2, strings.Count(apply(t, Add, path, moved), "hook gemini"))
-		assert.Equal(t, original, apply(t, Remove, path, hookFor(hosts.Gemini)))
+		assert.Equal(t, original, apply(t, Remove, path, hookFor("gemini")))
 	}
 }
 
 func TestOthersHooksStay(t *testing.T) {
 	const others = `{"command":"echo hookrail hook codex"},{"command":"hookrail hook gemini"},{"command":"hookrail hook codex2"}`
 	path := fileWith(t, `{"hooks":{"Stop":[],"PreToolUse":[{"hooks":[{"command":"hookrail hook codex"},`+others+`]}]}}`)
-	assert.Equal(t, `{"hooks":{"Stop":[],"PreToolUse":[{"hooks":[`+others+`]}]}}`, apply(t, Remove, path, hookFor(hosts.Codex)))
+	assert.Equal(t, `{"hooks":{"Stop":[],"PreToolUse":[{"hooks":[`+others+`]}]}}`, apply(t, Remove, path, hookFor("codex")))
 }
 
 func TestAnEntryKeepsItsPlace(t *testing.T) {
 	path := fileWith(t, `{"hooks":{"PreToolUse":[{"matcher":"Bash","hooks":[{"command":"hookrail hook codex"}]},{"hooks":[{"command":"lint"}]}]}}`)
-	root, err := hujson.Parse([]byte(apply(t, Add, path, hookFor(hosts.Codex))))
+	root, err := hujson.Parse([]byte(apply(t, Add, path, hookFor("codex"))))
 	require.NoError(t, err)
 	assert.Equal(t, "*", literal(root.Find("/hooks/PreToolUse/0/matcher")))
 	assert.Equal(t, "lint", literal(root.Find("/hooks/PreToolUse/1/hooks/0/command")))
@@ -116,7 +117,7 @@ func TestModeAndLinksStay(t *testing.T) {
 	for _, to := range []string{target, "not-there-yet.json"} {
 		link := filepath.Join(t.TempDir(), "link.json")
 		require.NoError(t, os.Symlink(to, link))
-		assert.Contains(t, apply(t, Add, link, hookFor(hosts.Codex)), "hook codex")
+		assert.Contains(t, apply(t, Add, link, hookFor("codex")), "hook codex")
 		now, err := os.Readlink(link)
 		require.NoError(t, err)
 		assert.Equal(t, to, now)
@@ -128,7 +129,7 @@ func TestModeAndLinksStay(t *testing.T) {
 
 func TestAFileThatChangedMeanwhileIsLeft(t *testing.T) {
 	path := fileWith(t, "{}")
-	change, err := Add(path, hookFor(hosts.Codex))
+	change, err := Add(path, hookFor("codex"))
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(path, []byte(`{"new":1}`), 0o600))
 	assert.ErrorContains(t, change.Apply(), "changed meanwhile")
@@ -144,7 +145,7 @@ func TestBadFilesAreRefused(t *testing.T) {
 		"\xff\xfe{\x00}\x00":           "not UTF-8",
 		strings.Repeat("[", 1_000_000): "more than 100000",
 	} {
-		_, err := Add(fileWith(t, text), hookFor(hosts.Codex))
+		_, err := Add(fileWith(t, text), hookFor("codex"))
 		require.ErrorContains(t, err, want)
 		assert.NotContains(t, err.Error(), "tulip42")
 	}
@@ -152,11 +153,11 @@ func TestBadFilesAreRefused(t *testing.T) {
 
 func TestWarnings(t *testing.T) {
 	for _, row := range []struct{ host, text, want string }{
-		{hosts.ClaudeCode, `{"disableAllHooks":true}`, "disableAllHooks is true"},
-		{hosts.Gemini, `{"hooksConfig":{"enabled":false}}`, "hooksConfig/enabled is false"},
-		{hosts.Gemini, `{"a":1,}`, "trailing comma"},
-		{hosts.Codex, commented, "a comment"},
-		{hosts.Gemini, commented, ""},
+		{"claude-code", `{"disableAllHooks":true}`, "disableAllHooks is true"},
+		{"gemini", `{"hooksConfig":{"enabled":false}}`, "hooksConfig/enabled is false"},
+		{"gemini", `{"a":1,}`, "trailing comma"},
+		{"codex", commented, "a comment"},
+		{"gemini", commented, ""},
 	} {
 		change, err := Add(fileWith(t, row.text), hookFor(row.host))
 		require.NoError(t, err)
@@ -166,7 +167,7 @@ func TestWarnings(t *testing.T) {
 }
 
 func TestTheCommandSurvivesAShell(t *testing.T) {
-	hook := hookFor(hosts.Gemini, "--run", `{"role":"it's $HOME ${A} $(id) `+"`id`"+` * \\ é"}`, "")
+	hook := hookFor("gemini", "--run", `{"role":"it's $HOME ${A} $(id) `+"`id`"+` * \\ é"}`, "")
 	hook.Program = "/my tools/a;b/hookrail"
 	command, err := hook.Command()
 	require.NoError(t, err)
@@ -175,7 +176,7 @@ func TestTheCommandSurvivesAShell(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, append([]string{hook.Program, "hook", "gemini"}, hook.Flags...), words)
 
-	_, err = hookFor(hosts.Gemini, "a\nb").Command()
+	_, err = hookFor("gemini", "a\nb").Command()
 	assert.ErrorContains(t, err, "control characters")
 }
 
@@ -185,7 +186,7 @@ func FuzzSettings(f *testing.F) {
 	}
 	f.Add(`{"hooks":{"BeforeTool":[/*a*/{"command":"hookrail hook gemini"}//b` + "\n" + `,1,{"hooks":[{"command":"hookrail hook gemini"},]},],"AfterTool":null}}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		path, hook := fileWith(t, text), hookFor(hosts.Gemini)
+		path, hook := fileWith(t, text), hookFor("gemini")
 		_, _ = Remove(path, hook)
 		added, err := Add(path, hook)
 		if err != nil {

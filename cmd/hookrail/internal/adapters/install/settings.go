@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/tailscale/hujson"
+
+	"github.com/hookrail/hookrail/cmd/hookrail/internal/adapters/hosts"
 )
 
 // margin lets a slow machine start the hook, and the hook print its own denial.
@@ -14,9 +16,14 @@ const margin = 5 * time.Second
 // settings is a host's file, being edited.
 type settings struct {
 	*document
-	format   format
+	format   hosts.Settings
 	hook     Hook
 	warnings []string
+}
+
+type group struct {
+	Matcher string          `json:"matcher"`
+	Hooks   []hosts.Handler `json:"hooks"`
 }
 
 func (s *settings) add() error {
@@ -25,7 +32,7 @@ func (s *settings) add() error {
 		return err
 	}
 	root := node{value: &s.root}
-	if s.format.versioned {
+	if s.format.Versioned {
 		if _, err := s.ensure(root, "version", "1"); err != nil {
 			return err
 		}
@@ -34,7 +41,7 @@ func (s *settings) add() error {
 	if err != nil {
 		return err
 	}
-	for _, event := range s.format.events {
+	for _, event := range s.hook.Host.Events {
 		list, err := s.ensure(hooks, event, "[]")
 		if err != nil {
 			return err
@@ -57,12 +64,12 @@ func (s *settings) entry() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	h, unit := s.format.handler, s.format.timeoutUnit
+	h, unit := s.format.Handler, s.format.TimeoutUnit
 	h.Command, h.Timeout = command, int64((s.hook.Deadline+margin+unit-1)/unit)
-	if s.format.matcher == "" {
+	if s.format.Matcher == "" {
 		return marshal(h)
 	}
-	return marshal(group{Matcher: s.format.matcher, Hooks: []handler{h}})
+	return marshal(group{Matcher: s.format.Matcher, Hooks: []hosts.Handler{h}})
 }
 
 func (s *settings) remove() error {
@@ -80,7 +87,7 @@ func (s *settings) remove() error {
 		}
 	}
 	// A host that asks for a version asks for "hooks" too.
-	if removed && hooks.isBare() && !s.format.versioned {
+	if removed && hooks.isBare() && !s.format.Versioned {
 		root.delete(at)
 	}
 	return nil
@@ -115,11 +122,11 @@ func (s *settings) isOnlyOurs(entry node) bool {
 }
 
 func (s *settings) warn() {
-	if f := s.format; f.offSwitch != "" && literal(s.root.Find(f.offSwitch)) == f.offValue {
-		s.warnings = append(s.warnings, fmt.Sprintf("%s is %s in this file, so no hook runs", f.offSwitch[1:], f.offValue))
+	if f := s.format; f.OffSwitch != "" && literal(s.root.Find(f.OffSwitch)) == f.OffValue {
+		s.warnings = append(s.warnings, fmt.Sprintf("%s is %s in this file, so no hook runs", f.OffSwitch[1:], f.OffValue))
 	}
-	if s.mark != "" || !s.format.readsComments && !s.root.IsStandard() || s.hasTrailingComma() {
-		s.warnings = append(s.warnings, "the file has a byte-order mark, a comment or a trailing comma that "+s.hook.Host+
+	if s.mark != "" || !s.format.ReadsComments && !s.root.IsStandard() || s.hasTrailingComma() {
+		s.warnings = append(s.warnings, "the file has a byte-order mark, a comment or a trailing comma that "+s.hook.Host.Name+
 			" may not accept; if it cannot read the file, no hook runs")
 	}
 }

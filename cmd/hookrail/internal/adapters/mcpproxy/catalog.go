@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	listPatience = 10 * time.Second
+	listTimeout  = 10 * time.Second
 	maxListPages = 1000
 )
 
@@ -77,7 +77,7 @@ func (s *session) define(ctx context.Context, name string, meta object) definiti
 	}
 	// Other calls share the listing, so it outlives this call's cancellation.
 	listed := s.catalog.listing.DoChan("", func() (any, error) {
-		ctx, cancel := context.WithTimeout(s.life, listPatience)
+		ctx, cancel := context.WithTimeout(s.life, listTimeout)
 		defer cancel()
 		s.listTools(ctx, meta)
 		return struct{}{}, nil

@@ -13,8 +13,8 @@ import (
 	"time"
 )
 
-// stopPatience is how long a server has for each step of its shutdown.
-const stopPatience = 2 * time.Second
+// stopTimeout is how long a server has for each step of its shutdown.
+const stopTimeout = 2 * time.Second
 
 type command struct {
 	cmd       *exec.Cmd
@@ -32,7 +32,7 @@ func Command(argv []string, stderr io.Writer) Server {
 	ctx, terminate := context.WithCancel(context.Background())
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...) //nolint:gosec // Running the user's command is the point.
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "HOOKRAIL_") })
-	cmd.Stderr, cmd.WaitDelay = stderr, stopPatience
+	cmd.Stderr, cmd.WaitDelay = stderr, stopTimeout
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	return &command{cmd: cmd, terminate: terminate, exited: make(chan struct{})}
 }
@@ -76,7 +76,7 @@ func (c *command) stop() error {
 	_ = c.stdin.Close()
 	select {
 	case <-c.exited:
-	case <-time.After(stopPatience):
+	case <-time.After(stopTimeout):
 		c.terminate()
 		<-c.exited
 		return nil

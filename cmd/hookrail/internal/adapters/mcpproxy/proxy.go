@@ -25,8 +25,8 @@ import (
 const (
 	maxOpenRequests = 1024
 	maxHeldBytes    = 128 << 20
-	// drainPatience is how long calls may go on after the client has closed its end.
-	drainPatience = 10 * time.Second
+	// drainTimeout is how long calls may go on after the client has closed its end.
+	drainTimeout = 10 * time.Second
 )
 
 var errServerGone = errors.New("the MCP server has gone")
@@ -105,7 +105,7 @@ func (p Proxy) Run(ctx context.Context, input io.Reader, output io.Writer) error
 	select {
 	case <-drained:
 	case <-ctx.Done():
-	case <-time.After(drainPatience):
+	case <-time.After(drainTimeout):
 		abort(errors.New("the client has gone"))
 	}
 	// Stopping the server also frees a call that is stuck in writing to it.

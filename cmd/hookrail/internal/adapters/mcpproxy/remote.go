@@ -17,8 +17,8 @@ import (
 	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 )
 
-// acceptPatience is how long the client's next message waits for one that must arrive first.
-const acceptPatience = 30 * time.Second
+// acceptTimeout is how long the client's next message waits for one that must arrive first.
+const acceptTimeout = 30 * time.Second
 
 var errSessionEnded = errors.New("the MCP server has ended the session")
 
@@ -106,7 +106,7 @@ func (r *remote) send(text []byte, schema object) error {
 	var err error
 	select {
 	case err = <-accepted:
-	case <-time.After(acceptPatience):
+	case <-time.After(acceptTimeout):
 	}
 	r.follow(x, message)
 	if x.id != nil {
@@ -238,8 +238,8 @@ func (r *remote) stop() error {
 	r.stopped = true
 	session := r.session
 	r.mu.Unlock()
-	impatience := time.AfterFunc(stopPatience, func() { r.cancel(nil) })
-	defer impatience.Stop()
+	deadline := time.AfterFunc(stopTimeout, func() { r.cancel(nil) })
+	defer deadline.Stop()
 	r.posts.Wait()
 	r.cancel(nil)
 	r.listener.Wait()
@@ -248,7 +248,7 @@ func (r *remote) stop() error {
 		return errSessionEnded
 	}
 	if session != "" {
-		ctx, cancel := context.WithTimeout(context.Background(), stopPatience)
+		ctx, cancel := context.WithTimeout(context.Background(), stopTimeout)
 		defer cancel()
 		// Ending the session is a courtesy, which a server may refuse.
 		if response, err := r.do(ctx, http.MethodDelete, nil, nil); err == nil {

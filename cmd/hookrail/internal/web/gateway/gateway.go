@@ -27,13 +27,13 @@ type Gateway struct {
 	tokens *access.Tokens
 	// room counts the bytes held for requests.
 	room *semaphore.Weighted
-	// patience is how long a caller has to send its event, and again to read the decision.
-	patience time.Duration
+	// ioTimeout is how long a caller has to send its event, and again to read the decision.
+	ioTimeout time.Duration
 }
 
 // New returns a gateway that sends events through client, under each request's own tenant and agent.
 func New(client *agentclient.Client, tokens *access.Tokens) *Gateway {
-	return &Gateway{client: client, tokens: tokens, room: semaphore.NewWeighted(maxHeldBytes), patience: 30 * time.Second}
+	return &Gateway{client: client, tokens: tokens, room: semaphore.NewWeighted(maxHeldBytes), ioTimeout: 30 * time.Second}
 }
 
 // Mount adds the gateway's routes to mux.
@@ -48,7 +48,7 @@ func (g *Gateway) Mount(mux *http.ServeMux) {
 func (g *Gateway) serveEvent(w http.ResponseWriter, r *http.Request) {
 	// Setting a deadline fails only on a connection that is already gone.
 	connection := http.NewResponseController(w)
-	_ = connection.SetReadDeadline(time.Now().Add(g.patience))
+	_ = connection.SetReadDeadline(time.Now().Add(g.ioTimeout))
 	if err := g.tokens.CheckOrigin(r); err != nil {
 		http.Error(w, err.Error(), http.StatusForbidden)
 		return
@@ -62,7 +62,7 @@ func (g *Gateway) serveEvent(w http.ResponseWriter, r *http.Request) {
 	held := lease{room: g.room}
 	defer held.release()
 	decision, status := g.answer(r, grant, &held)
-	_ = connection.SetWriteDeadline(time.Now().Add(g.patience))
+	_ = connection.SetWriteDeadline(time.Now().Add(g.ioTimeout))
 	writeDecision(r.Context(), w, status, &decision, modeOf(r.Header))
 }
 

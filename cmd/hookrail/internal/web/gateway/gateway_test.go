@@ -223,7 +223,7 @@ func TestASlowCallerIsDenied(t *testing.T) {
 	f.serveEvent(recorder, httptest.NewRequestWithContext(t.Context(), http.MethodPost, "http://localhost/v1/events"+sender, body))
 	assert.Contains(t, recorder.Body.String(), "did not arrive in time")
 
-	f = serve(t, nil, func(g *Gateway) { g.patience = 50 * time.Millisecond })
+	f = serve(t, nil, func(g *Gateway) { g.ioTimeout = 50 * time.Millisecond })
 	conn := f.stall()
 	require.NoError(t, conn.SetReadDeadline(time.Now().Add(time.Minute)))
 	_, err := io.ReadAll(conn)
