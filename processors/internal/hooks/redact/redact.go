@@ -102,7 +102,9 @@ func rewrite(detector *detect.Detector, event *bus.Event, replace detect.Replace
 	}
 	switch event.Point {
 	case bus.BeforeModel:
-		changes.Prompt = value(event.Model.Prompt)
+		if out, changed := detector.Prompt(event.Model.Prompt, replace); changed {
+			changes.Prompt = out
+		}
 	case bus.BeforeTool:
 		changes.Args = value(event.Tool.Args)
 	case bus.BeforeHandoff:

@@ -41,7 +41,7 @@ func (sh *shape) noteValue(name, value string) bool {
 			"web_search_tool_result", "web_search_call", "computer_call", "computer_call_output", "item_reference":
 			*sh |= toolBlock
 		case "thinking", "redacted_thinking", "reasoning", "signature_delta", "web_search_result", "compaction",
-			"web_search_result_location", "reasoning.encrypted":
+			"web_search_result_location", "reasoning.encrypted", "reasoning.text", "reasoning.summary":
 			*sh |= reasoningBlock
 		case "base64", "image", "audio", "input_image", "input_file", "image_generation_call":
 			*sh |= mediaBlock

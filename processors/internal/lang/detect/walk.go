@@ -23,6 +23,7 @@ const (
 type walker struct {
 	scanner scanner
 	replace Replace // when nil, only kinds is filled
+	prompt  bool    // see Detector.Prompt
 	kinds   []Kind
 
 	literal *Matches // in place of the three above
@@ -214,6 +215,9 @@ func (w *walker) numberRepeatedNames(s string, names []memberName) {
 // str adds the edits for the string whose contents are s[start:end].
 func (w *walker) str(s string, start, end int, escaped bool, name string, level int) {
 	text, firstEdit := s[start:end], len(w.edits)
+	if w.prompt && level == 0 && w.usedByProvider(name, text) {
+		return
+	}
 	if escaped {
 		w.decoded[level] = unescape(slices.Grow(w.decoded[level][:0], len(text)), text)
 		text = view(w.decoded[level])

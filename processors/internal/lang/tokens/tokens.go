@@ -31,28 +31,35 @@ func Estimate(prompt bus.JSON) int64 {
 func Texts(prompt bus.JSON) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		decoder := jsontext.NewDecoder(bytes.NewBuffer(prompt), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-		var key string
+		// keys has, for each depth, the name of the member that is being read.
+		keys := []string{""}
 		for {
 			token, err := decoder.ReadToken()
 			if err != nil {
 				return
 			}
-			if token.Kind() != '"' && token.Kind() != '0' {
-				continue
-			}
-			text := token.String()
-			if within, read := decoder.StackIndex(decoder.StackDepth()); within == '{' && read%2 == 1 {
-				key = text
-			} else if !isMedia(key, text) && !yield(text) {
-				return
+			switch depth := decoder.StackDepth(); token.Kind() {
+			case '{', '[':
+				keys = append(keys[:depth], keys[depth-1])
+			case '"', '0':
+				text := token.String()
+				if within, read := decoder.StackIndex(depth); within == '{' && read%2 == 1 {
+					keys[depth] = text
+				} else if !isMedia(keys[depth], text) && !yield(text) {
+					return
+				}
 			}
 		}
 	}
 }
 
 func isMedia(key, text string) bool {
-	if len(text) < minMediaBytes || strings.Contains(text, " ") {
+	if len(text) < minMediaBytes || strings.ContainsFunc(text, func(r rune) bool { return r == ' ' || r >= utf8.RuneSelf }) {
 		return false
 	}
-	return key == "data" || key == "file_data" || (strings.HasPrefix(text, "data:") && strings.Contains(text[:256], ";base64,"))
+	switch key {
+	case "data", "file_data", "bytes", "base64", "image", "images":
+		return true
+	}
+	return strings.HasPrefix(text, "data:") && strings.Contains(text[:256], ";base64,")
 }
