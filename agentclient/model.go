@@ -17,10 +17,13 @@ type ModelCall struct {
 	Extra   bus.JSON
 	// ObserveAfter is Options.ObserveAfter for this call alone.
 	ObserveAfter bool
+	// ResumeByContent is that of bus.Event.
+	ResumeByContent bool
 }
 
 func (call *ModelCall) event() *bus.Event {
-	return &bus.Event{Point: bus.BeforeModel, ID: call.EventID, Data: bus.Data{CallID: call.ID, Model: call.Model, Extra: call.Extra}}
+	return &bus.Event{Point: bus.BeforeModel, ID: call.EventID, ResumeByContent: call.ResumeByContent,
+		Data: bus.Data{CallID: call.ID, Model: call.Model, Extra: call.Extra}}
 }
 
 // ModelFunc makes a model call with the prompt as the hooks left it. It returns

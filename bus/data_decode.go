@@ -132,6 +132,9 @@ func (r *reader) usage(path string) *Usage {
 			count = &usage.CachedInputTokens
 		case "cache_write_tokens":
 			count = &usage.CacheWriteTokens
+		case "partial":
+			usage.Partial = r.bool(path + ".partial")
+			return
 		}
 		if count == nil || r.decoder.PeekKind() == 'n' {
 			r.value(path)

@@ -32,6 +32,9 @@ type Event struct {
 	Explain bool
 	// AcceptChunks says that the caller can fetch a decision larger than one message.
 	AcceptChunks bool
+	// ResumeByContent is for a caller that cannot send the same ID again. The event's approval is
+	// then found by its content and run, and once it has been used the next such event asks anew.
+	ResumeByContent bool
 
 	Data
 
@@ -113,6 +116,9 @@ type Usage struct {
 	OutputTokens      int64 `json:"output_tokens,omitzero"`
 	CachedInputTokens int64 `json:"cached_input_tokens,omitzero"`
 	CacheWriteTokens  int64 `json:"cache_write_tokens,omitzero"`
+	// Partial says that the call was cut off before its usage was reported, so it may have used
+	// more than these counts. A budget then charges at least what it reserved.
+	Partial bool `json:"partial,omitzero"`
 }
 
 // Handoff passes control to another agent.

@@ -99,6 +99,8 @@ func (r *reader) eventAttribute(event *Event, env *envelope, name []byte) {
 		event.Observe = r.booleanAttribute("observe")
 	case "explain":
 		event.Explain = r.booleanAttribute("explain")
+	case "resumebycontent":
+		event.ResumeByContent = r.booleanAttribute("resumebycontent")
 	case "acceptchunks":
 		event.AcceptChunks = r.booleanAttribute("acceptchunks")
 	case "dataref":
@@ -207,6 +209,7 @@ func (e *Event) Encode(mode Mode) (*nats.Msg, error) {
 	w.flag("observe", e.Observe)
 	w.flag("explain", e.Explain)
 	w.flag("acceptchunks", e.AcceptChunks)
+	w.flag("resumebycontent", e.ResumeByContent)
 	for _, attribute := range e.origin().attributes {
 		if string(attribute.value) != "null" {
 			w.member(attribute)

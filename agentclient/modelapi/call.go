@@ -75,15 +75,12 @@ func (c *call) respond(response *http.Response, err error) {
 func (c *call) passesThrough() bool { return c.transport.options.PassStreams && c.request.Stream }
 
 func (c *call) run(run *bus.Run) (*http.Response, error) {
-	pauses, model := &c.transport.pauses, &c.request.Model
-	resumed := pauses.take(run, model)
-	c.id = cmp.Or(resumed, c.id)
 	ctx, leave, cut := outlast(agentclient.WithRun(c.req.Context(), *run))
 	defer cut()
 	c.leave = leave
 	var sent error
 	result, err := c.transport.client.CallModel(ctx,
-		agentclient.ModelCall{EventID: c.id, Model: *model, ObserveAfter: c.passesThrough()},
+		agentclient.ModelCall{EventID: c.id, Model: c.request.Model, ObserveAfter: c.passesThrough(), ResumeByContent: true},
 		func(ctx context.Context, model bus.Model) (output bus.JSON, usage *bus.Usage, err error) {
 			output, usage, sent = c.send(ctx, model.Prompt)
 			if sent == nil {
@@ -92,13 +89,9 @@ func (c *call) run(run *bus.Run) (*http.Response, error) {
 			return nil, usage, errors.New(withoutKeys(sent.Error(), c.req))
 		})
 	if paused, ok := errors.AsType[*agentclient.PausedError](err); ok {
-		pauses.put(run, model, c.id)
 		return c.pause(paused), nil
 	}
 	if denied, ok := errors.AsType[*agentclient.DeniedError](err); ok {
-		if resumed != "" && !denied.Ran && (denied.Code == bus.CodeUnreachable || denied.Code == bus.CodeOverloaded) {
-			pauses.put(run, model, resumed)
-		}
 		return c.denial(denied.Code, denied.Hook, denied.Reason), nil
 	}
 	switch {
@@ -121,7 +114,7 @@ func (c *call) denial(code bus.Code, hook, reason string) *http.Response {
 
 // answer stands in for the provider's reply.
 func (c *call) answer(hook, text string, usage *bus.Usage) *http.Response {
-	if !c.request.Generates {
+	if !c.request.Accepts(text) {
 		return c.denial(bus.CodePolicy, hook, text)
 	}
 	header := http.Header{"Content-Type": {jsonType}, "Hookrail-Verdict": {string(bus.Handled)}}

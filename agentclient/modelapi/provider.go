@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hookrail/hookrail/agentclient"
 	"github.com/hookrail/hookrail/agentclient/modelapi/internal/wire"
 	"github.com/hookrail/hookrail/bus"
 )
@@ -68,22 +69,40 @@ func (c *call) send(ctx context.Context, prompt bus.JSON) (bus.JSON, *bus.Usage,
 		message := fmt.Sprintf("Hookrail denied the call. The hooks left a prompt that cannot be sent: %v.", err)
 		return nil, nil, &refusal{http.StatusForbidden, string(bus.CodeHookError), message}
 	}
+	if made, _ := agentclient.CallFrom(ctx); made.Replayed {
+		return nil, nil, &refusal{http.StatusForbidden, string(bus.CodePolicy), "Hookrail denied the call. Its approval was used by an earlier request."}
+	}
 	if err := c.req.Context().Err(); err != nil {
 		return nil, nil, err
 	}
-	stream, err := c.exchange(withBody(forProvider(ctx, c.req), body))
-	if err == nil {
+	stream, amended, err := c.exchangeAmending(ctx, body)
+	switch {
+	case err == nil && c.reply.Usage == nil && amended && stream != nil:
+		return c.reply.Output, estimate(stream, prompt), nil
+	case err == nil:
 		return c.reply.Output, c.reply.Usage, nil
+	case ctx.Err() != nil && !c.request.Free:
+		usage := estimate(stream, prompt)
+		usage.Partial = stream == nil || !stream.UsageIsFinal()
+		return nil, usage, errHungUp
+	case stream != nil:
+		return nil, stream.Usage(), err
 	}
-	var usage *bus.Usage
-	generated := 0
-	if stream != nil {
-		usage, generated = stream.Usage(), stream.Generated()
+	return nil, nil, err
+}
+
+// exchangeAmending sends the call again, less what the provider objects to, if that is of Hookrail's making.
+func (c *call) exchangeAmending(ctx context.Context, body []byte) (stream *wire.Stream, amended bool, err error) {
+	for ; ; amended = true {
+		stream, err = c.exchange(withBody(forProvider(ctx, c.req), body))
+		failed, ok := errors.AsType[*providerError](err)
+		if !ok || failed.status != http.StatusBadRequest && failed.status != http.StatusUnprocessableEntity {
+			return stream, amended, err
+		}
+		if body = c.request.Amend(body, failed.body); body == nil {
+			return stream, amended, err
+		}
 	}
-	if ctx.Err() != nil && !c.request.Free {
-		return nil, estimate(usage, prompt, generated), errHungUp
-	}
-	return nil, usage, err
 }
 
 // exchange leaves a whole reply in c.reply. It returns the stream, if there was one, with an error too.
@@ -179,15 +198,17 @@ func (b liveBody) Close() error {
 	return b.PipeReader.Close()
 }
 
-// estimate fills in what a reply that was cut off had not reported, at four bytes a
-// token. The provider charges for it, and a failed call with no usage costs a budget nothing.
-func estimate(seen *bus.Usage, prompt bus.JSON, generated int) *bus.Usage {
+// estimate fills in what the provider has not reported, at four bytes a token. stream may be nil.
+func estimate(stream *wire.Stream, prompt bus.JSON) *bus.Usage {
 	const bytesPerToken = 4
 	tokens := func(size int) int64 { return int64((size + bytesPerToken - 1) / bytesPerToken) }
-	usage := *cmp.Or(seen, &bus.Usage{})
+	usage := &bus.Usage{}
+	if stream != nil {
+		usage = cmp.Or(stream.Usage(), usage)
+		usage.OutputTokens += tokens(stream.Generated())
+	}
 	usage.InputTokens = cmp.Or(usage.InputTokens, tokens(textSize(prompt)))
-	usage.OutputTokens += tokens(generated)
-	return &usage
+	return usage
 }
 
 // textSize counts only the start of a long run of base64, as an image costs far fewer tokens than it has bytes.

@@ -74,8 +74,8 @@ func TestUsageIsReportedWhenTheCallerHangsUp(t *testing.T) {
 		usage *bus.Usage
 	}{
 		"the reply ends soon after": {"chat", true, fixtureUsage},
-		"no usage has come":         {"chat", false, &bus.Usage{InputTokens: 4, OutputTokens: 4}},
-		"the input is known":        {"messages", false, &bus.Usage{InputTokens: 30, OutputTokens: 10, CachedInputTokens: 15, CacheWriteTokens: 5}},
+		"no usage has come":         {"chat", false, &bus.Usage{InputTokens: 4, OutputTokens: 4, Partial: true}},
+		"the input is known":        {"messages", false, &bus.Usage{InputTokens: 30, OutputTokens: 10, CachedInputTokens: 15, CacheWriteTokens: 5, Partial: true}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -131,7 +131,7 @@ func TestClosingAPassedStreamIsHangingUp(t *testing.T) {
 		<-r.Context().Done()
 	})
 	require.NoError(t, must(s.transport.RoundTrip(s.newRequest("POST", paths["responses"], streaming))).Body.Close()) //nolint:bodyclose // The linter cannot see through must.
-	assert.Equal(t, &bus.Usage{InputTokens: 4, OutputTokens: 4}, hooks.Records(2)[1].Result.Usage)
+	assert.Equal(t, &bus.Usage{InputTokens: 4, OutputTokens: 4, Partial: true}, hooks.Records(2)[1].Result.Usage)
 }
 
 func TestPassingStreamsLeavesTheRestChecked(t *testing.T) {

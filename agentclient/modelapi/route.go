@@ -12,18 +12,22 @@ import (
 // route says whether a request is checked, passed on unchecked, or refused.
 func (t *Transport) route(req *http.Request) (endpoint wire.Endpoint, checked bool, refused *refusal) {
 	urlPath, isUpgrade := req.URL.Path, req.Header.Get("Upgrade") != ""
-	endpoint, found := wire.Find(urlPath)
-	_, foundInLowerCase := wire.Find(strings.ToLower(urlPath))
+	endpoint, found, exact := wire.Find(urlPath)
 	switch {
-	case req.URL.Opaque != "" || !isPlain(urlPath) || found != foundInLowerCase || found && req.URL.RawPath != "":
+	case req.URL.Opaque != "" || !isPlain(urlPath) || found != exact || found && req.URL.RawPath != "":
 		return endpoint, false, &refusal{http.StatusForbidden, codeNotCovered, "Hookrail refuses this spelling of the path, " +
-			"which a provider could read in another way. Write it in lower case, with no escapes, dots, doubled slashes or slash at the end."}
+			"which a provider could read in another way. Write it in the provider's own letter case, with no escapes, dots, doubled slashes or slash at the end."}
 	case found && req.Method == http.MethodPost && !isUpgrade:
 		return endpoint, true, nil
 	case t.isUnchecked(urlPath):
 		return endpoint, false, nil
 	case isUpgrade:
-		return endpoint, false, notCovered("Hooks cannot see what passes over a WebSocket")
+		refused = notCovered("Hooks cannot see what passes over a WebSocket")
+		if found {
+			// On this status, and no other, clients such as Codex go on over HTTP.
+			refused.status = http.StatusUpgradeRequired
+		}
+		return endpoint, false, refused
 	case listsModels(req):
 		return endpoint, false, nil
 	}
@@ -47,15 +51,6 @@ func (t *Transport) isUnchecked(urlPath string) bool {
 	return endsWithAny(urlPath, t.options.Unchecked)
 }
 
-// endsWithAny matches whole segments at the end of a path, as a base URL may have a path of its own.
 func endsWithAny(urlPath string, patterns []string) bool {
-	segments := strings.Split(urlPath, "/")
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		first := len(segments) - strings.Count(pattern, "/")
-		if first < 1 {
-			return false
-		}
-		matched, err := path.Match(pattern, "/"+strings.Join(segments[first:], "/"))
-		return matched && err == nil
-	})
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return wire.EndsWith(urlPath, pattern) })
 }

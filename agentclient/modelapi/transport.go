@@ -46,7 +46,6 @@ type Options struct {
 type Transport struct {
 	client  *agentclient.Client
 	options Options
-	pauses  pauses
 	calls   sync.WaitGroup
 }
 

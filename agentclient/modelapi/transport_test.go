@@ -136,7 +136,7 @@ func TestOnlyCheckedOrHarmlessRequestsPass(t *testing.T) {
 	}
 	for _, req := range []*http.Request{
 		s.newRequest("PUT", chatPath, plain), s.newRequest("GET", "/v1/models", plain), s.newRequest("GET", "/v1/responses/resp_1", ""),
-		s.newRequest("GET", "/v1/models/../responses", ""), s.newRequest("GET", "/v1/responses", "", "Upgrade", "websocket"),
+		s.newRequest("GET", "/v1/models/../responses", ""),
 		s.newRequest("GET", "/v1/models", "", "Upgrade", "websocket"), s.newRequest("POST", "/v1/responses", `{"model":"m","background":true}`),
 	} {
 		s.do(req).isRefusal(t, 403, "not_covered")
@@ -221,29 +221,4 @@ func TestWithNoWorkerTheCallIsDenied(t *testing.T) {
 	s := newSetup(t, hooks, modelapi.Options{}, replying(200, `{}`))
 	s.post(chatPath, plain).isRefusal(t, 403, "unreachable")
 	assert.Empty(t, s.requests())
-}
-
-func TestTheSameRequestResumesAPauseOnce(t *testing.T) {
-	var approved atomic.Value
-	hooks := serveHook(t, func(e *bus.Event) processors.Outcome {
-		if e.Point == bus.AfterModel || approved.Load() == e.ID {
-			return processors.Outcome{}
-		}
-		return processors.Pause(bus.Interrupt{Kind: bus.InterruptApproval, ID: e.ID, Message: "Ask the owner."})
-	})
-	s := newSetup(t, hooks, modelapi.Options{}, replying(200, fixture(t, "chat.json")))
-	paused := s.post(chatPath, plain)
-	id := paused.header.Get("Hookrail-Call-Id")
-	assert.Equal(t, 200, paused.status)
-	assert.Contains(t, paused.body, "Ask the owner.")
-	assert.Contains(t, paused.header.Get("Hookrail-Interrupt"), `{"kind":"approval","id":"`+id+`"`)
-	assert.Equal(t, id, s.post(chatPath, plain).header.Get("Hookrail-Call-Id"))
-
-	approved.Store(id)
-	s.post(chatPath, plain, modelapi.RunHeader, `{"user":"another"}`)
-	s.post(chatPath, strings.Replace(plain, "I am", "I was", 1))
-	require.Empty(t, s.requests())
-	assert.Contains(t, s.post(chatPath, plain).body, "write to")
-	assert.NotEmpty(t, s.post(chatPath, plain).header.Get("Hookrail-Interrupt"))
-	assert.Len(t, s.requests(), 1)
 }

@@ -6,8 +6,6 @@
 package wire
 
 import (
-	"strings"
-
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 	"github.com/hookrail/hookrail/bus/unstable/sse"
@@ -21,10 +19,14 @@ type API struct {
 	// turns names the request's list of messages, and limits its caps on output.
 	turns  string
 	limits []string
+	// signedIn names a message's list of blocks that may be signed.
+	signedIn string
 	// envelope are the members of a reply that hooks do not see, and items names its list.
 	envelope names
 	items    string
 
+	// format returns what a request says of the form of its reply.
+	format func(body object) object
 	// conceal, if set, takes out of a prompt what no event may hold.
 	conceal func(prompt object) object
 	// outgoing makes the last changes to a request's body.
@@ -37,34 +39,6 @@ type API struct {
 	// render streams a whole reply.
 	render    func(r *Request, reply object) []frame
 	newFolder func(r *Request) folder
-}
-
-// Endpoint is a path whose calls pass through the hooks.
-type Endpoint struct {
-	api *API
-	// Generates is false where an assistant's message could not stand in for the reply.
-	Generates bool
-	// Free is true where the provider charges no tokens.
-	Free bool
-}
-
-// Find returns the endpoint that path ends with.
-func Find(path string) (Endpoint, bool) {
-	switch ends := func(suffix string) bool { return strings.HasSuffix(path, suffix) }; {
-	case ends("/chat/completions"):
-		return Endpoint{api: chatAPI(), Generates: true}, true
-	case ends("/responses"):
-		return Endpoint{api: responsesAPI(), Generates: true}, true
-	case ends("/responses/compact"):
-		return Endpoint{api: responsesAPI()}, true
-	case ends("/responses/input_tokens"):
-		return Endpoint{api: responsesAPI(), Free: true}, true
-	case ends("/v1/messages"):
-		return Endpoint{api: messagesAPI(), Generates: true}, true
-	case ends("/v1/messages/count_tokens"):
-		return Endpoint{api: messagesAPI(), Free: true}, true
-	}
-	return Endpoint{}, false
 }
 
 // ErrorBody returns an error that both providers' SDKs read as their own.

@@ -21,7 +21,9 @@ func chatAPI() *API {
 		content: "messages tools functions prediction response_format web_search_options",
 		turns:   "messages", limits: []string{"max_tokens", "max_completion_tokens"},
 		envelope: chatEnvelope, items: "choices",
-		outgoing: askForUsage, usage: chatUsage, tidy: tidyChoice, answer: chatAnswer, render: renderChat,
+		signedIn: "reasoning_details", format: func(body object) object { return body.Object("response_format") },
+		outgoing: func(r *Request, body object) object { return askForUsage(r, dropChangedReasoning(r, body)) },
+		usage:    chatUsage, tidy: tidyChoice, answer: chatAnswer, render: renderChat,
 		newFolder: func(r *Request) folder { return &chatFolder{hideUsage: !wantsUsage(r), positions: map[int64]int{}} },
 	}
 }
@@ -47,6 +49,8 @@ func openAIUsage(usage object, input, output string) bus.Usage {
 	u := bus.Usage{OutputTokens: countOrZero(usage, output),
 		CachedInputTokens: countOrZero(details, "cached_tokens"), CacheWriteTokens: countOrZero(details, "cache_write_tokens")}
 	u.InputTokens = max(countOrZero(usage, input), u.CachedInputTokens+u.CacheWriteTokens)
+	// xAI and Gemini bill reasoning as output, and count it only in the total.
+	u.OutputTokens = max(u.OutputTokens, countOrZero(usage, "total_tokens")-u.InputTokens)
 	return u
 }
 
@@ -65,6 +69,10 @@ func tidyChoice(was, now object) object {
 	if audio := message.Object("audio"); !same(before.Object("audio").Get("transcript"), audio.Get("transcript")) {
 		message = message.Replacing("audio", audio.Replacing("data", emptyText).JSON())
 	}
+	details := before.Items("reasoning_details")
+	message = message.With("reasoning_details", mapItems(message.Get("reasoning_details"), func(i int, entry object) object {
+		return voidIfChanged(objectAt(details, i), entry)
+	}))
 	// token_ids is vLLM's.
 	return now.Replacing("message", message.JSON()).Replacing("logprobs", null).Replacing("token_ids", null)
 }

@@ -35,10 +35,10 @@ func (c *chatFolder) add(f *frame, chunk object) error {
 			return err
 		}
 	}
-	if usage := chunk.Object("usage"); len(usage) > 0 {
-		c.usage, c.generated = usage, 0
-	}
 	c.complete = len(c.choices) > 0 && c.unfinished == 0
+	if usage := chunk.Object("usage"); len(usage) > 0 {
+		c.usage, c.generated, c.finalUsage = usage, 0, c.complete
+	}
 	return nil
 }
 

@@ -28,7 +28,7 @@ func fixture(t testing.TB, name string) string {
 }
 
 func parseRequest(api, body string) (*Request, error) {
-	endpoint, _ := Find(paths[api])
+	endpoint, _, _ := Find(paths[api])
 	return endpoint.ParseRequest([]byte(body))
 }
 

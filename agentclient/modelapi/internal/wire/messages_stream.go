@@ -70,7 +70,7 @@ func (m *messagesFolder) addMessageDelta(data object) error {
 		m.message = m.message.With(part.Name, part.Value)
 	}
 	if usage.Has("output_tokens") {
-		m.generated = 0
+		m.generated, m.finalUsage = 0, delta.Has("stop_reason")
 	}
 	// The counts are totals so far, and one that is null stays as it was.
 	for _, part := range usage {

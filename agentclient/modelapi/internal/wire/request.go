@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,6 +11,9 @@ import (
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 )
+
+// unknownModel names the model of a call that leaves the choice to the provider.
+const unknownModel = "unknown"
 
 // Request is the body of a model call.
 type Request struct {
@@ -35,12 +39,11 @@ func (e Endpoint) ParseRequest(raw []byte) (*Request, error) {
 		return nil, err
 	}
 	r := &Request{Endpoint: e, raw: raw, body: body}
-	if r.Model.Name = body.Text("model"); r.Model.Name == "" {
-		return nil, errors.New(`"model" must name a model`)
-	}
+	r.Model.Name = cmp.Or(e.model, body.Text("model"), e.deployment, body.Object("prompt").Text("id"), unknownModel)
 	if r.Stream, err = flag(body, "stream"); err != nil {
 		return nil, err
 	}
+	r.Stream = r.Stream || e.streams
 	if r.Background, err = flag(body, "background"); err != nil {
 		return nil, err
 	}
@@ -137,6 +140,36 @@ func (r *Request) Body(prompt bus.JSON) ([]byte, error) {
 		return r.raw, nil
 	}
 	return body.JSON(), nil
+}
+
+// Amend returns a body that was sent, less what the provider's error objects to, or nil if the fault is the caller's.
+func (r *Request) Amend(sent, failure []byte) []byte {
+	mentions := func(text string) bool { return bytes.Contains(failure, []byte(text)) }
+	body := rawjson.ObjectOf(sent)
+	switch {
+	case mentions("stream_options") || mentions("include_usage"):
+		body = body.With("stream_options", r.body.Get("stream_options"))
+	// A signature also covers all that came before its block, and only the provider knows whether hooks have
+	// changed that since. A caller that sets block_binding has chosen what a mismatch should do.
+	case r.api.signedIn != "" && mentions("thinking") && (mentions("signature") || mentions("cannot be modified")) &&
+		!body.Object("thinking").Has("block_binding"):
+		body = dropAllReasoning(r, body)
+	}
+	if amended := body.JSON(); !same(amended, sent) {
+		return amended
+	}
+	return nil
+}
+
+// Accepts reports whether the caller could read text as the reply. It cannot if it demands a tool call, or JSON that text is not.
+func (r *Request) Accepts(text string) bool {
+	const optional, structured names = "auto none", "json_schema json_object"
+	choice := r.body.Object("tool_choice")
+	mode := cmp.Or(r.body.Text("tool_choice"), choice.Text("mode"), choice.Object("allowed_tools").Text("mode"), choice.Text("type"), "auto")
+	if !r.Generates || !optional.has(mode) || r.body.Object("function_call") != nil {
+		return false
+	}
+	return !structured.has(r.api.format(r.body).Text("type")) || rawjson.ObjectOf([]byte(text)) != nil
 }
 
 // Answer returns a reply, or a stream if one was asked for, that holds one assistant message.

@@ -56,7 +56,6 @@ func TestAmbiguousRequestsAreRefused(t *testing.T) {
 		`{"model":"m","stream":"true"}`:                                        "true or false",
 		`{"model":"m","max_tokens":"9000"}`:                                    "must be a number",
 		`{"model":"m","n":-1}`:                                                 "must be a number",
-		`{"messages":["tulip"]}`:                                               "must name a model",
 		`["tulip"]`:                                                            "not a JSON object",
 		`{"model":"m"} {"messages":["tulip"]}`:                                 "",
 		`{"model":"m","messages":["tulip`:                                      "",
@@ -106,7 +105,7 @@ func TestThinkingThatNoLongerFitsItsSignatureIsLeftOut(t *testing.T) {
 		return `{"model":"m","messages":[{"role":"assistant","content":[` + strings.Join(turns, `]},{"role":"assistant","content":[`) + `]}]}`
 	}
 	kept := thinking("fine", "c2ln")
-	r := request(t, "messages", body(thinking(address, "b3RoZXI=")+","+kept, thinking("[R]", voidSignature)))
+	r := request(t, "messages", body(kept+","+thinking(address, "b3RoZXI="), thinking("[R]", voidSignature)))
 	assert.Equal(t, body(kept), sent(t, r, mask(r.Model.Prompt)))
 
 	reply, err := r.ParseReply([]byte(`{"content":[` + thinking(address, "b3RoZXI=") + "," + kept + `]}`))

@@ -19,6 +19,7 @@ func responsesAPI() *API {
 		envelope: responsesSettings + " instructions prompt tools text id object status usage tool_usage billing " +
 			"incomplete_details prompt_cache_diagnostics input_transformations",
 		items:   "output",
+		format:  func(body object) object { return body.Object("text").Object("format") },
 		conceal: concealToolLogins, outgoing: restoreToolLogins, tidy: tidyItem, answer: responsesAnswer, render: renderResponse,
 		usage:     func(usage object) bus.Usage { return openAIUsage(usage, "input_tokens", "output_tokens") },
 		newFolder: func(*Request) folder { return &responsesFolder{texts: map[textKey]*pieces{}} },

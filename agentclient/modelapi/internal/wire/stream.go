@@ -75,6 +75,8 @@ type state struct {
 	usage object
 	// generated counts the bytes of text since usage was last reported.
 	generated int
+	// finalUsage is set once the usage covers the whole reply.
+	finalUsage bool
 	// ended is set by the stream's last event, and complete once the reply is whole.
 	ended, complete bool
 }
@@ -169,6 +171,9 @@ func (s *Stream) Ended() bool { return s.folder.progress().ended }
 
 // Usage returns the usage reported so far, or nil.
 func (s *Stream) Usage() *bus.Usage { return s.request.api.usageOf(s.folder.progress().usage) }
+
+// UsageIsFinal reports whether the provider has given the usage of the whole reply.
+func (s *Stream) UsageIsFinal() bool { return s.folder.progress().finalUsage }
 
 // Generated returns the bytes of text that Usage does not count yet.
 func (s *Stream) Generated() int { return s.folder.progress().generated }

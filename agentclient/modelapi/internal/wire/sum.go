@@ -24,6 +24,14 @@ type sum struct {
 // labels may be sent again with each delta, and are not joined.
 const labels names = "role id type name finish_reason native_finish_reason format"
 
+// filterResults are Azure's verdicts on the text so far, of which the last stands.
+const filterResults names = "content_filter_results content_filter_result content_filter_offsets"
+
+// textEntries are the types of list entries that, with no index, continue the entry before them.
+const textEntries names = "text thinking reasoning.text reasoning.summary"
+
+func textPart(text bus.JSON) bus.JSON { return typed("text").With("text", text).JSON() }
+
 var errKindChanged = errors.New("a member changes its kind from one delta to the next")
 
 func (s *sum) become(kind byte) error {
@@ -38,12 +46,20 @@ func (s *sum) become(kind byte) error {
 func (s *sum) add(name string, value bus.JSON, generated *int) error {
 	switch value[0] {
 	case '{':
-		return s.addObject(rawjson.ObjectOf(value), generated)
+		if !filterResults.has(name) {
+			return s.addObject(rawjson.ObjectOf(value), generated)
+		}
+		if s.scalar == nil || !same(value, noMembers) {
+			s.scalar = value
+		}
 	case '[':
-		return s.addList(rawjson.Items(value), generated)
+		return s.addList(s.withTextAsPart(name, rawjson.Items(value)), generated)
 	case '"':
 		if s.kind != 0 && len(value) == len(emptyText) || labels.has(name) && s.repeats(value) {
 			return nil
+		}
+		if name == "content" && s.kind == '[' {
+			return s.addList([]bus.JSON{textPart(value)}, generated)
 		}
 		if err := s.become('"'); err != nil {
 			return err
@@ -56,6 +72,14 @@ func (s *sum) add(name string, value bus.JSON, generated *int) error {
 		}
 	}
 	return nil
+}
+
+// withTextAsPart moves the content so far to the front of parts, as Mistral switches between a string and a list.
+func (s *sum) withTextAsPart(name string, parts []bus.JSON) []bus.JSON {
+	if name == "content" && len(s.text) > 0 {
+		parts, s.text = append([]bus.JSON{textPart(s.text.json())}, parts...), nil
+	}
+	return parts
 }
 
 func (s *sum) repeats(text bus.JSON) bool {
@@ -99,21 +123,40 @@ func (s *sum) addList(entries []bus.JSON, generated *int) error {
 	}
 	for _, raw := range entries {
 		entry := rawjson.ObjectOf(raw)
-		if !entry.Has("index") && !entry.Has("function") {
+		part := s.partFor(entry)
+		if part == nil {
 			s.parts = append(s.parts, &sum{scalar: raw})
 			continue
-		}
-		index := string(number(countOrZero(entry, "index")))
-		part := s.byKey[index]
-		// Some servers give every tool call the same index, or none.
-		if part == nil || entry.Text("id") != "" && part.hasText("id") && !part.byKey["id"].repeats(entry.Get("id")) {
-			part = s.newPart(index)
 		}
 		if err := part.addObject(entry, generated); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// partFor returns the entry that a delta's entry adds to, or nil if it stands alone.
+func (s *sum) partFor(entry object) *sum {
+	kind := entry.Text("type")
+	if !entry.Has("index") && !entry.Has("function") {
+		switch part := s.byKey[kind]; {
+		case !textEntries.has(kind):
+			return nil
+		case part != nil && part == s.parts[len(s.parts)-1]:
+			return part
+		}
+		return s.newPart(kind)
+	}
+	key := string(number(countOrZero(entry, "index")))
+	if reasoningBlocks.has(kind) {
+		key += kind // OpenRouter numbers each type of entry apart.
+	}
+	// Some servers give every tool call the same index, or none.
+	part := s.byKey[key]
+	if part == nil || entry.Text("id") != "" && part.hasText("id") && !part.byKey["id"].repeats(entry.Get("id")) {
+		return s.newPart(key)
+	}
+	return part
 }
 
 func (s *sum) json() bus.JSON {

@@ -41,7 +41,8 @@ func (h *hook) ask(ctx context.Context, event *bus.Event) (standing, error) {
 		switch r = old; {
 		case r != nil && r.Sent != sent:
 			return nil, 0, identity.ErrOtherContent
-		case r == nil || !now.Before(r.Expires) || (r.Seen != seen && r.Status != approvals.Declined):
+		case r == nil || !now.Before(r.Expires) || (r.Seen != seen && r.Status != approvals.Declined),
+			event.ResumeByContent && r.Granted.HasOtherAttempt(attempt):
 			r = h.request(key+identity.Nonce(), event, now)
 			r.Sent, r.Seen = sent, seen
 		case r.Status == approvals.Approved:

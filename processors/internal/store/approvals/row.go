@@ -63,6 +63,11 @@ func (r *Row) Life(now time.Time) time.Duration { return max(r.Expires.Sub(now),
 
 // Key names the row of an event's approval under a hook. Each id of that approval starts with it.
 func Key(event *bus.Event, hook string) string {
+	if run := &event.Run; event.ResumeByContent {
+		// The run's context is left out, as a resumed call may bring a new login token in it.
+		return identity.Digest(event.Tenant, event.Agent, event.Source, identity.Content(event.AsSent()), hook,
+			run.ID, run.Session, run.Thread, run.Stream, run.Namespace, run.Project, run.Role, run.Phase, run.User, run.Cwd)[:keyLength]
+	}
 	return identity.Digest(identity.Of(event), hook)[:keyLength]
 }
 

@@ -141,6 +141,8 @@ func (m *settlement) cost(unit Unit, h *hold) int64 {
 		return 0
 	case unit == Calls:
 		return 1
+	case m.usage != nil && m.usage.Partial:
+		return max(unit.cost(*m.usage, h.Price), h.Amount)
 	case m.usage != nil:
 		return unit.cost(*m.usage, h.Price)
 	case m.failed || h.Due != 0:
