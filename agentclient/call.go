@@ -21,6 +21,10 @@ type Call struct {
 	// Replayed is true if the call's approval was granted to an earlier request
 	// too, so the call may have been made already.
 	Replayed bool
+	// Stream says how a model's reply may be streamed. See [Call.NewText].
+	Stream bus.StreamMode
+
+	wrapped *wrappedCall
 }
 
 type callKey struct{}
@@ -31,8 +35,8 @@ func CallFrom(ctx context.Context) (Call, bool) {
 	return call, ok
 }
 
-// call is one wrapped call between its before and after events.
-type call struct {
+// wrappedCall is a call between its before and after events.
+type wrappedCall struct {
 	client *Client
 	// event holds the data as the hooks have left it so far.
 	event    bus.Event
@@ -44,11 +48,12 @@ type call struct {
 const defaultResumeEvery = time.Second
 
 // begin sends the before event. The error is a *DeniedError or a *PausedError;
-// the call is returned with it all the same.
-func (c *Client) begin(ctx context.Context, event *bus.Event) (*call, error) {
-	k := &call{client: c, event: c.complete(ctx, event)}
+// the call is returned with it all the same. A call that is resumed must not fail open,
+// as that would stand in for its approval.
+func (c *Client) begin(ctx context.Context, event *bus.Event, failOpen bool) (*wrappedCall, error) {
+	k := &wrappedCall{client: c, event: c.complete(ctx, event), observeAfter: c.options.ObserveAfter}
 	k.event.CallID = cmp.Or(k.event.CallID, k.event.ID)
-	k.decision = c.decideThroughPauses(ctx, &k.event)
+	k.decision = c.decideThroughPauses(ctx, &k.event, failOpen)
 	if k.decision.Interrupt != nil {
 		paused := &PausedError{Interrupt: *k.decision.Interrupt, Hook: k.decision.Hook, Message: k.decision.Reason, event: k.event.Clone()}
 		// Each resume is an attempt of its own, as a stored pause can be resumed twice.
@@ -58,11 +63,11 @@ func (c *Client) begin(ctx context.Context, event *bus.Event) (*call, error) {
 		}
 		return k, paused
 	}
-	return k, k.accept(&k.event, k.decision)
+	return k, k.accept(ctx, k.decision)
 }
 
-func (c *Client) decideThroughPauses(ctx context.Context, event *bus.Event) bus.Decision {
-	decision := c.decide(ctx, event)
+func (c *Client) decideThroughPauses(ctx context.Context, event *bus.Event, failOpen bool) bus.Decision {
+	decision := c.decide(ctx, event, failOpen)
 	if c.options.OnPause == nil {
 		return decision
 	}
@@ -77,16 +82,17 @@ func (c *Client) decideThroughPauses(ctx context.Context, event *bus.Event) bus.
 		if expires := announced.Expires; (!expires.IsZero() && time.Until(expires) < wait) || !sleep(ctx, wait) {
 			break
 		}
-		// An outage or a broken hook does not end a pause, and FailOpen must not stand in for an approval.
-		if next := c.decide(ctx, event); !next.Code.Transient() {
+		// An outage or a broken hook does not end a pause.
+		if next := c.decide(ctx, event, false); !next.Code.Transient() {
 			decision = next
 		}
 	}
 	return decision
 }
 
-// accept applies a decision's changes to event, or returns its denial.
-func (k *call) accept(event *bus.Event, decision bus.Decision) error {
+// accept applies a decision's changes to the call, or returns its denial.
+func (k *wrappedCall) accept(ctx context.Context, decision bus.Decision) error {
+	event := &k.event
 	if decision.Verdict != bus.Deny {
 		err := event.Apply(decision.Changes)
 		if err == nil && decision.Verdict == bus.Handled && decision.Result == nil {
@@ -97,17 +103,24 @@ func (k *call) accept(event *bus.Event, decision bus.Decision) error {
 		}
 		decision = unreachable(event, fmt.Errorf("the decision cannot be applied: %w", err))
 	}
-	return &DeniedError{Code: decision.Code, Hook: decision.Hook, Reason: decision.Reason, Ran: event.Point.IsAfter()}
+	return denial(ctx, event, decision)
 }
 
-func (k *call) context(ctx context.Context) context.Context {
-	return context.WithValue(ctx, callKey{}, Call{k.event.CallID, k.event.Extra, k.decision.Replayed})
+func (k *wrappedCall) context(ctx context.Context) context.Context {
+	stream := k.decision.Stream
+	switch {
+	case k.observeAfter:
+		stream = bus.StreamUntouched
+	case k.client.options.HoldStreams || (stream != bus.StreamLive && stream != bus.StreamUntouched):
+		stream = bus.StreamHeld
+	}
+	return context.WithValue(ctx, callKey{}, Call{k.event.CallID, k.event.Extra, k.decision.Replayed, stream, k})
 }
 
 // complete makes the call, unless a hook stood in for it, and sends the after
 // event. It leaves the result in k.event, and returns the call's error as the
 // hooks left it, or the denial that withheld the result.
-func (k *call) complete(ctx context.Context, after bus.Point, run func(context.Context) (bus.Result, error)) error {
+func (k *wrappedCall) complete(ctx context.Context, after bus.Point, run func(context.Context) (bus.Result, error)) error {
 	if k.decision.Verdict == bus.Handled {
 		return k.end(ctx, after, bus.Result{Output: k.decision.Result.Output, HandledBy: cmp.Or(k.decision.Hook, "hook")}, nil)
 	}
@@ -124,21 +137,21 @@ func (k *call) complete(ctx context.Context, after bus.Point, run func(context.C
 	return k.end(ctx, after, result, err)
 }
 
-func (k *call) end(ctx context.Context, point bus.Point, result bus.Result, callErr error) error {
+func (k *wrappedCall) end(ctx context.Context, point bus.Point, result bus.Result, callErr error) error {
 	// The call has been made, so its record and its usage are owed even if the caller has given up.
 	ctx = context.WithoutCancel(ctx)
 	e := &k.event
 	e.Point, e.ID, e.Model.Prompt, e.Result = point, nuid.Next(), nil, result
 	e.Result.Error = errorText(callErr)
-	if k.observeAfter || k.client.options.ObserveAfter {
+	if k.observeAfter {
 		k.client.Observe(ctx, e)
 		return callErr
 	}
-	decision := k.client.decide(ctx, e)
+	decision := k.client.decide(ctx, e, k.client.options.FailOpen)
 	if decision.Code == bus.CodeInvalidEvent || decision.Code == bus.CodeTooLarge {
 		k.reportWithoutOutput(ctx, decision.Code)
 	}
-	if err := k.accept(e, decision); err != nil {
+	if err := k.accept(ctx, decision); err != nil {
 		e.Result.Output, e.Result.Error = nil, ""
 		return err
 	}
@@ -156,11 +169,11 @@ func (k *call) end(ctx context.Context, point bus.Point, result bus.Result, call
 
 // reportWithoutOutput sends what is left of an after event whose output could not
 // be sent, so that the call has a record and its usage is settled.
-func (k *call) reportWithoutOutput(ctx context.Context, code bus.Code) {
+func (k *wrappedCall) reportWithoutOutput(ctx context.Context, code bus.Code) {
 	e := k.event
 	e.ID, e.Observe, e.Tool.Args = nuid.Next(), true, nil
 	e.Result.Output, e.Result.Error = nil, "the output was withheld: "+string(code)
-	k.client.decide(ctx, &e)
+	k.client.decide(ctx, &e, false)
 }
 
 // resumed returns the event that paused, with the run of ctx if it has one, as a login token may be new.

@@ -27,8 +27,11 @@ type Options struct {
 	Timeout time.Duration
 	// FailOpen lets a call go on, unchecked and unrecorded, when no worker answers.
 	// The decision is then bus.Continue with bus.CodeUnreachable. It does not
-	// cover a denial of any kind, or a publish that the server forbids.
+	// cover a denial of any kind, a call that has paused, a context that has ended,
+	// or a publish that the server forbids.
 	FailOpen bool
+	// HoldStreams keeps all of a streamed reply back until its after event is decided.
+	HoldStreams bool
 	// ObserveAfter makes the wrappers send after events with Observe and not wait.
 	// Results then reach the caller unredacted, and no hook can withhold them.
 	ObserveAfter bool

@@ -24,7 +24,7 @@ import (
 // An event that gets no answer, or is shed, is sent again with the same id.
 func (c *Client) Decide(ctx context.Context, event *bus.Event) bus.Decision {
 	e := c.complete(ctx, event)
-	return c.decide(ctx, &e)
+	return c.decide(ctx, &e, c.options.FailOpen)
 }
 
 // DecideRaw is Decide for a structured CloudEvent that is passed on as it is, so
@@ -77,7 +77,7 @@ func (c *Client) deadline(ctx context.Context) time.Time {
 	return deadline
 }
 
-func (c *Client) decide(ctx context.Context, event *bus.Event) bus.Decision {
+func (c *Client) decide(ctx context.Context, event *bus.Event, failOpen bool) bus.Decision {
 	if err := checkSubject(event); err != nil {
 		return event.Refused(err)
 	}
@@ -96,13 +96,21 @@ func (c *Client) decide(ctx context.Context, event *bus.Event) bus.Decision {
 	if err == nil {
 		return decision
 	}
-	if _, isOutage := errors.AsType[outage](err); isOutage && c.options.FailOpen {
+	if _, isOutage := errors.AsType[outage](err); isOutage && failOpen && contextErr(ctx) == nil {
 		return bus.Decision{
 			EventID: e.ID, Verdict: bus.Continue, Code: bus.CodeUnreachable,
 			Reason: "The call was not checked: " + err.Error() + ".",
 		}
 	}
 	return unreachable(&e, err)
+}
+
+// contextErr does not wait for the timer of a context whose deadline has passed.
+func contextErr(ctx context.Context) error {
+	if deadline, ok := ctx.Deadline(); ok && ctx.Err() == nil && !time.Now().Before(deadline) {
+		return context.DeadlineExceeded
+	}
+	return ctx.Err()
 }
 
 func checkSubject(e *bus.Event) error {

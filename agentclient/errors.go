@@ -2,6 +2,7 @@ package agentclient
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 
@@ -20,6 +21,17 @@ type DeniedError struct {
 	Reason string
 	// Ran is true if the call was made and only its result was withheld. It must not be repeated.
 	Ran bool
+
+	// gaveUp is the error of the caller's context, if that ended before there was a decision.
+	gaveUp error
+}
+
+func denial(ctx context.Context, event *bus.Event, decision bus.Decision) *DeniedError {
+	denied := &DeniedError{Code: decision.Code, Hook: decision.Hook, Reason: decision.Reason, Ran: event.Point.IsAfter()}
+	if decision.Code == bus.CodeUnreachable {
+		denied.gaveUp = contextErr(ctx)
+	}
+	return denied
 }
 
 func (e *DeniedError) Error() string {
@@ -28,6 +40,9 @@ func (e *DeniedError) Error() string {
 
 // Unwrap returns the code.
 func (e *DeniedError) Unwrap() error { return e.Code }
+
+// Is matches the error of a context that ended before there was a decision.
+func (e *DeniedError) Is(target error) bool { return e.gaveUp != nil && errors.Is(e.gaveUp, target) }
 
 // PausedError is a call that has not run and waits for a person. Marshal it as
 // JSON to store it, and give it to a Resume method in any process. The stored

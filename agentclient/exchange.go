@@ -27,7 +27,7 @@ const (
 	// A worker that was killed says nothing, so silence is all that calls for a retry.
 	maxSilence = 2 * time.Second
 	// Long enough for a lone worker to restart, short enough not to feel like a hang.
-	noWorkerPatience = 2 * time.Second
+	noWorkerTimeout = 2 * time.Second
 	maxShedAttempts  = 3
 )
 
@@ -42,6 +42,7 @@ func (c *Client) exchange(ctx context.Context, event *bus.Event, msg *nats.Msg, 
 	for ctx.Err() == nil && time.Now().Before(deadline) {
 		reply, err := c.attempt(ctx, event, msg, waiter, &x, deadline)
 		if err == nil {
+			x.answered = true
 			var decision bus.Decision
 			if decision, err = c.readDecision(ctx, event, reply, deadline); err == nil {
 				if decision.Code != bus.CodeOverloaded {
@@ -62,6 +63,9 @@ func (c *Client) exchange(ctx context.Context, event *bus.Event, msg *nats.Msg, 
 		return x.shed[0], nil
 	case errors.Is(ctx.Err(), context.Canceled):
 		return bus.Decision{}, errors.New("the caller gave up")
+	case x.answered:
+		// This is no outage: there was a decision, which may have been a denial.
+		return bus.Decision{}, errors.New("the decision could not be fetched")
 	}
 	return bus.Decision{}, x.failure
 }
@@ -73,6 +77,7 @@ type attempts struct {
 	backoff       time.Duration
 	quickFailures int
 	unanswered    bool
+	answered bool
 	shed          []bus.Decision
 	failure       error
 	noWorkerSince time.Time
@@ -94,7 +99,7 @@ func (x *attempts) giveUp(err error) bool {
 	}
 	// An attempt that is still out may yet be answered.
 	return !x.unanswered && (len(x.shed) >= maxShedAttempts ||
-		(errors.Is(err, errNoWorker) && time.Since(x.noWorkerSince) >= noWorkerPatience))
+		(errors.Is(err, errNoWorker) && time.Since(x.noWorkerSince) >= noWorkerTimeout))
 }
 
 func (c *Client) attempt(ctx context.Context, event *bus.Event, msg *nats.Msg, w *waiter, x *attempts, deadline time.Time) (*nats.Msg, error) {

@@ -141,9 +141,9 @@ func (w *waiter) send(msg *nats.Msg) error {
 	}
 }
 
-// next returns the next reply, or errNoAnswer once patience or ctx has run out.
-func (w *waiter) next(ctx context.Context, patience time.Duration) (*nats.Msg, error) {
-	timer := time.NewTimer(patience)
+// next returns the next reply, or errNoAnswer once timeout or ctx has run out.
+func (w *waiter) next(ctx context.Context, timeout time.Duration) (*nats.Msg, error) {
+	timer := time.NewTimer(timeout)
 	defer timer.Stop()
 	select {
 	case a := <-w.answers:

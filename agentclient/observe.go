@@ -128,7 +128,7 @@ func (q *observeQueue) deliver(ctx context.Context, event *bus.Event) bool {
 	ctx, cancel := context.WithTimeout(ctx, observeRetryFor)
 	defer cancel()
 	for ctx.Err() == nil {
-		decision := q.client.decide(ctx, event)
+		decision := q.client.decide(ctx, event, false)
 		// An event that reached a hook is recorded, whatever became of the hook.
 		if !decision.Code.Transient() || decision.Hook != "" {
 			return decision.Code != bus.CodeInvalidEvent && decision.Code != bus.CodeTooLarge

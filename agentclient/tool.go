@@ -38,10 +38,11 @@ type ToolResult struct {
 
 // CallTool puts the hooks around a tool call. A denial is no error: the model
 // reads the reason in the result, and the run goes on. The error is the tool's
-// own, with its text as the hooks left it, or a *PausedError.
+// own, with its text as the hooks left it; a *PausedError; or that of ctx, if it
+// ended before there was a decision.
 func (c *Client) CallTool(ctx context.Context, call ToolCall, run ToolFunc) (ToolResult, error) {
 	data := bus.Data{CallID: call.ID, Tool: call.Tool, Extra: call.Extra}
-	return c.callTool(ctx, &bus.Event{Point: bus.BeforeTool, ID: call.EventID, Data: data}, run)
+	return c.callTool(ctx, &bus.Event{Point: bus.BeforeTool, ID: call.EventID, Data: data}, c.options.FailOpen, run)
 }
 
 // ResumeTool sends a paused tool call again, and goes on as CallTool does.
@@ -50,11 +51,11 @@ func (c *Client) ResumeTool(ctx context.Context, paused *PausedError, run ToolFu
 	if err != nil {
 		return ToolResult{}, err
 	}
-	return c.callTool(ctx, event, run)
+	return c.callTool(ctx, event, false, run)
 }
 
-func (c *Client) callTool(ctx context.Context, event *bus.Event, run ToolFunc) (ToolResult, error) {
-	k, err := c.begin(ctx, event)
+func (c *Client) callTool(ctx context.Context, event *bus.Event, failOpen bool, run ToolFunc) (ToolResult, error) {
+	k, err := c.begin(ctx, event, failOpen)
 	if paused, ok := errors.AsType[*PausedError](err); ok {
 		return ToolResult{CallID: k.event.CallID, Output: bus.String(paused.Message), HandledBy: paused.Hook}, err
 	}
@@ -69,7 +70,7 @@ func (c *Client) callTool(ctx context.Context, event *bus.Event, run ToolFunc) (
 	// A tool that is itself an agent may fail with a denial of its own, which is not this call's.
 	if denied, ok := errors.AsType[*DeniedError](err); ok && !errors.Is(toolErr, err) {
 		result.Output, result.Denied = bus.String(denied.Reason), denied
-		return result, nil
+		return result, denied.gaveUp
 	}
 	return result, err
 }

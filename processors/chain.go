@@ -51,7 +51,11 @@ type Result struct {
 // Run decides an event, which it does not write to.
 func (c *Chain) Run(ctx context.Context, event *bus.Event) *Result {
 	p := newPass(event)
-	for _, s := range c.stepsFor(event) {
+	if event.Piece != nil {
+		c.runPiece(ctx, p)
+		return &p.Result
+	}
+	for _, s := range c.stepsFor(kindOf(event)) {
 		if p.expired() {
 			break
 		}

@@ -24,8 +24,11 @@ type callKind struct {
 	point               bus.Point
 }
 
-func (c *Chain) stepsFor(event *bus.Event) []*step {
-	kind := callKind{event.Tenant, event.Agent, event.Name(), event.Point}
+func kindOf(event *bus.Event) callKind {
+	return callKind{event.Tenant, event.Agent, event.Name(), event.Point}
+}
+
+func (c *Chain) stepsFor(kind callKind) []*step {
 	c.index.mu.RLock()
 	steps, found := c.index.steps[kind]
 	c.index.mu.RUnlock()
@@ -33,7 +36,7 @@ func (c *Chain) stepsFor(event *bus.Event) []*step {
 		return steps
 	}
 	for _, s := range c.steps {
-		if s.excludes(event) == "" {
+		if s.excludes(kind) == "" {
 			steps = append(steps, s)
 		}
 	}

@@ -1,5 +1,7 @@
 package processors
 
+import "github.com/hookrail/hookrail/bus"
+
 // HookInfo describes one hook of a chain, or one observer. It leaves out its settings and
 // its condition, which may hold secrets.
 type HookInfo struct {
@@ -8,4 +10,6 @@ type HookInfo struct {
 	Selector
 	Conditional bool `json:"conditional,omitzero"`
 	Shadow      bool `json:"shadow,omitzero"`
+	// Stream is bus.StreamLive or bus.StreamHeld for a hook that can change or withhold a model's reply.
+	Stream bus.StreamMode `json:"stream,omitzero"`
 }

@@ -124,6 +124,9 @@ func (c *Chain) finish(p *pass) *Result {
 	if d.Verdict == bus.Handled && p.Event.Point.IsAfter() {
 		d.Result.Output, d.Changes.Result = p.Event.Result.Output, nil
 	}
+	if d.Verdict == bus.Continue && p.Event.Point == bus.BeforeModel {
+		d.Stream, _ = c.streamOf(p.Event)
+	}
 	if p.original.Explain {
 		d.Explain = c.explain(p)
 	}
@@ -137,7 +140,7 @@ func (c *Chain) explain(p *pass) []bus.HookRun {
 			runs, ran = append(runs, ran[0]), ran[1:]
 			continue
 		}
-		why := cmp.Or(s.excludes(p.original), p.passedOver[s.Name], "the chain had ended")
+		why := cmp.Or(s.excludes(kindOf(p.original)), p.passedOver[s.Name], "the chain had ended")
 		runs = append(runs, bus.HookRun{Name: s.Name, Outcome: bus.OutcomeSkipped, Shadow: s.Shadow, Reason: why})
 	}
 	return runs

@@ -52,11 +52,11 @@ type step struct {
 	abandoned atomic.Int64
 }
 
-func (s *step) excludes(event *bus.Event) string {
-	if !slices.Contains(s.serves, event.Point) {
+func (s *step) excludes(kind callKind) string {
+	if !slices.Contains(s.serves, kind.point) {
 		return "it does not run at this point"
 	}
-	return s.Selector.Excludes(event.Tenant, event.Agent, event.Point, event.Name())
+	return s.Selector.Excludes(kind.tenant, kind.agent, kind.point, kind.name)
 }
 
 func (s *step) deadline(event *bus.Event, start time.Time) time.Time {

@@ -69,7 +69,7 @@ func Decide(ctx context.Context, chain *processors.Chain, event *bus.Event) (*Re
 // Run is [Decide] for one hook, named "hook". The explanation goes to the test's log.
 func Run(t testing.TB, hook processors.Hook, event *bus.Event) *Result {
 	t.Helper()
-	chain, err := processors.NewChain(processors.Step{Name: "hook", Hook: hook, Timeout: patience})
+	chain, err := processors.NewChain(processors.Step{Name: "hook", Hook: hook, Timeout: testTimeout})
 	must(t, err)
 	return run(t, chain, event)
 }

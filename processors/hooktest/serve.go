@@ -18,8 +18,8 @@ import (
 	"github.com/hookrail/hookrail/processors/worker"
 )
 
-// patience is generous, as tests run on busy machines and wait only when they fail.
-const patience = time.Minute
+// testTimeout is generous, as tests run on busy machines and wait only when they fail.
+const testTimeout = time.Minute
 
 // Server is a real NATS server with a worker. All of it ends with the test.
 type Server struct {
@@ -64,7 +64,7 @@ func must(t testing.TB, err error) {
 
 func (s *Server) connect() *nats.Conn {
 	s.t.Helper()
-	conn, err := bus.Connection{URL: s.URL}.Connect(nats.Timeout(patience))
+	conn, err := bus.Connection{URL: s.URL}.Connect(nats.Timeout(testTimeout))
 	must(s.t, err)
 	s.t.Cleanup(conn.Close)
 	return conn
@@ -75,7 +75,7 @@ func (s *Server) AddWorker(options worker.Options) *worker.Worker {
 	s.t.Helper()
 	options.StateKey = cmp.Or(options.StateKey, s.stateKey)
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.NewTextHandler(s.t.Output(), nil)))
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), testTimeout)
 	defer cancel()
 	started, err := worker.Start(ctx, s.connect(), options)
 	must(s.t, err)
@@ -92,7 +92,7 @@ func (s *Server) AddWorker(options worker.Options) *worker.Worker {
 func (s *Server) NewClient(options agentclient.Options) *agentclient.Client {
 	s.t.Helper()
 	options.Tenant, options.Agent = cmp.Or(options.Tenant, "acme"), cmp.Or(options.Agent, "bot")
-	options.Timeout = cmp.Or(options.Timeout, patience)
+	options.Timeout = cmp.Or(options.Timeout, testTimeout)
 	client, err := agentclient.New(s.connect(), options)
 	must(s.t, err)
 	s.t.Cleanup(func() {
@@ -106,7 +106,7 @@ func (s *Server) NewClient(options agentclient.Options) *agentclient.Client {
 // Records waits until the audit stream holds count records, and returns the first count.
 func (s *Server) Records(count int) []*bus.Record {
 	s.t.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), testTimeout)
 	defer cancel()
 	js, err := jetstream.New(s.Conn)
 	must(s.t, err)

@@ -16,8 +16,8 @@ import (
 	"github.com/hookrail/hookrail/processors/internal/stream/recorder"
 )
 
-// strictPatience is long enough for a cluster to elect a leader, if it starts at once.
-const strictPatience = 5 * time.Second
+// strictTimeout is long enough for a cluster to elect a leader, if it starts at once.
+const strictTimeout = 5 * time.Second
 
 // job is a message that holds a place in the pool.
 type job struct {
@@ -73,8 +73,8 @@ func (w *Worker) serve(ctx context.Context, j job) {
 	w.answer(ctx, j, event, cmp.Or(j.refusal, err))
 }
 
-// call is one event on its way from the message to the reply.
-type call struct {
+// request is one event on its way from the message to the reply.
+type request struct {
 	job
 	start   time.Time
 	version *version
@@ -85,7 +85,7 @@ type call struct {
 
 // answer decides an event, or refuses a bad one; then writes the record; then replies.
 func (w *Worker) answer(ctx context.Context, j job, event *bus.Event, bad error) {
-	c := &call{job: j, start: time.Now(), version: w.active.Load(), event: event}
+	c := &request{job: j, start: time.Now(), version: w.active.Load(), event: event}
 	if bad == nil {
 		w.settle(ctx, event)
 	}
@@ -110,7 +110,7 @@ func (w *Worker) answer(ctx context.Context, j job, event *bus.Event, bad error)
 		w.denyUnrecorded(j.msg, bus.CodeAuditUnavailable, auditReason(err))
 		return
 	}
-	if policy.Strict && j.msg.Reply != "" && !receipt.Await(ctx, c.patience()) {
+	if policy.Strict && j.msg.Reply != "" && !receipt.Await(ctx, c.ackTimeout()) {
 		c.overrule(ctx, bus.CodeAuditUnavailable, "The call cannot be recorded: the audit stream did not acknowledge its record in time.")
 		w.writer.Overrule(receipt, c.record(ctx))
 		reply = w.encodeReply(ctx, c)
@@ -124,7 +124,7 @@ func (w *Worker) answer(ctx context.Context, j job, event *bus.Event, bad error)
 	}
 }
 
-func (w *Worker) decide(ctx context.Context, c *call) *processors.Result {
+func (w *Worker) decide(ctx context.Context, c *request) *processors.Result {
 	if result := w.stopped(c.event); result != nil {
 		return result
 	}
@@ -156,7 +156,7 @@ func (w *Worker) logFailures(ctx context.Context, result *processors.Result) {
 func auditReason(err error) string { return "The call cannot be recorded: " + err.Error() + "." }
 
 // encodeReply comes before the record, as a decision too large to send becomes a denial.
-func (w *Worker) encodeReply(ctx context.Context, c *call) *nats.Msg {
+func (w *Worker) encodeReply(ctx context.Context, c *request) *nats.Msg {
 	if c.msg.Reply == "" {
 		return nil
 	}
@@ -184,13 +184,13 @@ func (w *Worker) fits(msg *nats.Msg) bool {
 }
 
 // overrule turns the chain's decision into a denial, and gives back what was reserved for the call.
-func (c *call) overrule(ctx context.Context, code bus.Code, reason string) {
+func (c *request) overrule(ctx context.Context, code bus.Code, reason string) {
 	c.result.Undo(ctx)
 	c.result.Decision = c.event.Denied(code, reason)
 	c.result.Decision.Config = c.version.Version
 }
 
-func (c *call) record(ctx context.Context) *bus.Record {
+func (c *request) record(ctx context.Context) *bus.Record {
 	record := c.version.recorder.Record(ctx, c.event, c.result)
 	record.Enforced = c.msg.Reply != "" && !c.event.Observe
 	record.DurationUS = record.Time.Sub(c.start).Microseconds()
@@ -198,10 +198,10 @@ func (c *call) record(ctx context.Context) *bus.Record {
 	return record
 }
 
-func (c *call) patience() time.Duration {
+func (c *request) ackTimeout() time.Duration {
 	if c.event.Expires.IsZero() {
-		return strictPatience
+		return strictTimeout
 	}
 	// An event that has already expired is still owed an answer that says so.
-	return min(strictPatience, max(time.Until(c.event.Expires), 100*time.Millisecond))
+	return min(strictTimeout, max(time.Until(c.event.Expires), 100*time.Millisecond))
 }

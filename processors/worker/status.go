@@ -19,8 +19,8 @@ import (
 const (
 	statusSubject = "hookrail.status.workers"
 	// Nothing says how many workers there are, so List stops when they go quiet.
-	firstAnswerPatience = 2 * time.Second
-	nextAnswerPatience  = 300 * time.Millisecond
+	firstAnswerTimeout = 2 * time.Second
+	nextAnswerTimeout  = 300 * time.Millisecond
 )
 
 // Status is what a worker says of itself.
@@ -90,8 +90,8 @@ func List(ctx context.Context, conn *nats.Conn) ([]Status, error) {
 		return nil, fmt.Errorf("asking the workers: %w", err)
 	}
 	workers := []Status{}
-	for patience := firstAnswerPatience; ; patience = nextAnswerPatience {
-		wait, cancel := context.WithTimeout(ctx, patience)
+	for timeout := firstAnswerTimeout; ; timeout = nextAnswerTimeout {
+		wait, cancel := context.WithTimeout(ctx, timeout)
 		msg, err := sub.NextMsgWithContext(wait)
 		cancel()
 		if err != nil {

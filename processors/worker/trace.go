@@ -18,7 +18,7 @@ type span struct {
 	traceparent string
 }
 
-func (w *Worker) startSpan(ctx context.Context, c *call) context.Context {
+func (w *Worker) startSpan(ctx context.Context, c *request) context.Context {
 	if c.event.Traceparent == "" && w.tracer == nil {
 		return ctx
 	}
@@ -36,7 +36,7 @@ func (w *Worker) startSpan(ctx context.Context, c *call) context.Context {
 
 // endSpan lays the hooks' spans end to end from their measured times, so that
 // the chain needs no tracing of its own and pays nothing when there is none.
-func (w *Worker) endSpan(ctx context.Context, c *call) {
+func (w *Worker) endSpan(ctx context.Context, c *request) {
 	own := c.span.own
 	if own == nil {
 		return
