@@ -28,7 +28,7 @@ const (
 	maxSilence = 2 * time.Second
 	// Long enough for a lone worker to restart, short enough not to feel like a hang.
 	noWorkerTimeout = 2 * time.Second
-	maxShedAttempts  = 3
+	maxShedAttempts = 3
 )
 
 // exchange sends msg until it has a decision. Every attempt is answered to one
@@ -77,7 +77,7 @@ type attempts struct {
 	backoff       time.Duration
 	quickFailures int
 	unanswered    bool
-	answered bool
+	answered      bool
 	shed          []bus.Decision
 	failure       error
 	noWorkerSince time.Time

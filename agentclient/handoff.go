@@ -21,7 +21,7 @@ type HandoffFunc func(ctx context.Context, handoff bus.Handoff) error
 // *PausedError, or the function's own.
 func (c *Client) Handoff(ctx context.Context, call HandoffCall, run HandoffFunc) error {
 	data := bus.Data{CallID: call.ID, Handoff: call.Handoff, Extra: call.Extra}
-	return c.handoff(ctx, &bus.Event{Point: bus.BeforeHandoff, ID: call.EventID, Data: data}, run)
+	return c.handoff(ctx, &bus.Event{Point: bus.BeforeHandoff, ID: call.EventID, Data: data}, c.options.FailOpen, run)
 }
 
 // ResumeHandoff sends a paused handoff again, and goes on as Handoff does.
@@ -30,11 +30,11 @@ func (c *Client) ResumeHandoff(ctx context.Context, paused *PausedError, run Han
 	if err != nil {
 		return err
 	}
-	return c.handoff(ctx, event, run)
+	return c.handoff(ctx, event, false, run)
 }
 
-func (c *Client) handoff(ctx context.Context, event *bus.Event, run HandoffFunc) error {
-	k, err := c.begin(ctx, event)
+func (c *Client) handoff(ctx context.Context, event *bus.Event, failOpen bool, run HandoffFunc) error {
+	k, err := c.begin(ctx, event, failOpen)
 	if err != nil {
 		return err
 	}

@@ -17,7 +17,7 @@ const largeCarry = 4 << 10
 // through the hooks. [Client.StreamModel] uses one; it is exported for replies that hold
 // several. It is not safe for parallel calls.
 type Text struct {
-	client *Client
+	client   *Client
 	event    bus.Event
 	mode     bus.StreamMode
 	unsent   []byte

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
+	"github.com/hookrail/hookrail/processors/internal/hooktype"
 	"github.com/hookrail/hookrail/processors/internal/policy/loader"
 	"github.com/hookrail/hookrail/processors/internal/store/control"
 	"github.com/hookrail/hookrail/processors/internal/store/ledger"
@@ -25,7 +26,7 @@ func (w *Worker) openState(js jetstream.JetStream) (err error) {
 		}
 	}
 	w.control = control.New(js)
-	w.state = loader.State{Ledger: ledger.New(js, time.Now), Vault: vault.New(js, keys), Approvals: table.New(js, table.ApprovalStream)}
+	w.state = hooktype.State{Ledger: ledger.New(js, time.Now), Vault: vault.New(js, keys), Approvals: table.New(js, table.ApprovalStream)}
 	return nil
 }
 

@@ -21,6 +21,7 @@ import (
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors/audit"
 	"github.com/hookrail/hookrail/processors/config"
+	"github.com/hookrail/hookrail/processors/internal/hooktype"
 	"github.com/hookrail/hookrail/processors/internal/policy/loader"
 	"github.com/hookrail/hookrail/processors/internal/store/control"
 	"github.com/hookrail/hookrail/processors/internal/stream/recorder"
@@ -79,7 +80,7 @@ type Worker struct {
 	pool      *pool
 	transfers *transfers
 	writer    *recorder.Writer
-	state     loader.State
+	state     hooktype.State
 	control   *control.Watcher
 	calls     *nats.Subscription
 	status    *nats.Subscription

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
 	"github.com/hookrail/hookrail/processors/config"
 )
@@ -57,6 +58,11 @@ func printChain(cmd *cobra.Command, loaded *config.Config) error {
 		}
 		if err := observers.flush(); err != nil {
 			return err
+		}
+	}
+	for _, hook := range loaded.Hooks {
+		if hook.Stream == bus.StreamHeld {
+			cmd.Printf("note: hook %s needs a model's whole reply, so the streams that it covers are held\n", printable(hook.Name))
 		}
 	}
 	for _, warning := range loaded.Warnings {

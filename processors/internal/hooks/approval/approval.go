@@ -10,7 +10,7 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
-	"github.com/hookrail/hookrail/processors/internal/stateful"
+	"github.com/hookrail/hookrail/processors/internal/hooktype"
 	"github.com/hookrail/hookrail/processors/internal/store/approvals"
 	"github.com/hookrail/hookrail/processors/internal/store/table"
 )
@@ -61,7 +61,7 @@ func (h *hook) run(ctx context.Context, event *bus.Event) (processors.Outcome, e
 	}
 	answer, err := h.ask(ctx, event)
 	if err != nil {
-		return stateful.Failed(err)
+		return hooktype.Failed(err)
 	}
 	switch answer.Status {
 	case approvals.Approved:

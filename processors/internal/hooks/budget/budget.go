@@ -11,9 +11,9 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
+	"github.com/hookrail/hookrail/processors/internal/hooktype"
 	"github.com/hookrail/hookrail/processors/internal/lang/expr"
 	"github.com/hookrail/hookrail/processors/internal/lang/tokens"
-	"github.com/hookrail/hookrail/processors/internal/stateful"
 	"github.com/hookrail/hookrail/processors/internal/store/ledger"
 )
 
@@ -97,9 +97,6 @@ func New(config Config, name string, shadow bool, timeout time.Duration, account
 	return h, nil
 }
 
-// Budget returns what a worker declares to the fleet.
-func (h *Hook) Budget() ledger.Budget { return h.budget }
-
 // Points is before_model, and for calls also before_tool.
 func (h *Hook) Points() []bus.Point {
 	if h.budget.Unit == ledger.Calls {
@@ -111,7 +108,7 @@ func (h *Hook) Points() []bus.Point {
 // Run reserves the most that the call is expected to use.
 func (h *Hook) Run(ctx context.Context, event *bus.Event) (processors.Outcome, error) {
 	if event.CallID == "" && (h.budget.Unit != ledger.Calls || h.budget.Release) {
-		return stateful.Invalid("a budget needs call_id to settle the call"), nil
+		return hooktype.Invalid("a budget needs call_id to settle the call"), nil
 	}
 	claim, err := h.claim(ctx, event)
 	if err != nil {
@@ -120,7 +117,7 @@ func (h *Hook) Run(ctx context.Context, event *bus.Event) (processors.Outcome, e
 	undo, refusal, err := h.accounts.Reserve(ctx, event, claim)
 	switch {
 	case err != nil:
-		return stateful.Failed(err)
+		return hooktype.Failed(err)
 	case refusal == nil:
 		return processors.Outcome{Undo: undo}, nil
 	case h.message != "":

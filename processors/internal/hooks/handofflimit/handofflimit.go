@@ -12,8 +12,8 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
+	"github.com/hookrail/hookrail/processors/internal/hooktype"
 	"github.com/hookrail/hookrail/processors/internal/lang/match"
-	"github.com/hookrail/hookrail/processors/internal/stateful"
 	"github.com/hookrail/hookrail/processors/internal/store/ledger"
 )
 
@@ -68,7 +68,7 @@ func (h *hook) run(ctx context.Context, event *bus.Event) (processors.Outcome, e
 		return processors.Deny(fmt.Sprintf("This target is not allowed. The allowed targets are %q.", h.targets)), nil
 	}
 	if len(h.caps) > 0 && event.Run.ID == "" {
-		return stateful.Invalid("a handoff limit needs run.id"), nil
+		return hooktype.Invalid("a handoff limit needs run.id"), nil
 	}
 	var undos []func(context.Context)
 	undoAll := func(ctx context.Context) {
@@ -84,7 +84,7 @@ func (h *hook) run(ctx context.Context, event *bus.Event) (processors.Outcome, e
 		claim := ledger.Claim{Budget: &c.budget, Key: fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", key)))}
 		undo, refusal, err := h.accounts.Reserve(ctx, event, claim)
 		if err != nil {
-			outcome, err := stateful.Failed(err)
+			outcome, err := hooktype.Failed(err)
 			outcome.Undo = undoAll
 			return outcome, err
 		}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
+	"github.com/hookrail/hookrail/processors/internal/hooktype"
 	"github.com/hookrail/hookrail/processors/internal/lang/detect"
-	"github.com/hookrail/hookrail/processors/internal/stateful"
 	"github.com/hookrail/hookrail/processors/internal/store/vault"
 )
 
@@ -44,7 +44,7 @@ func NewTokenizing(config Config, store *vault.Vault) (processors.Hook, error) {
 			err = session.Keep(ctx, values, cmp.Or(config.KeepFor, defaultKeepFor))
 		}
 		if err != nil {
-			return stateful.Failed(err)
+			return hooktype.Failed(err)
 		}
 		return processors.Outcome{Changes: changes}, nil
 	}), nil

@@ -7,8 +7,8 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
+	"github.com/hookrail/hookrail/processors/internal/hooktype"
 	"github.com/hookrail/hookrail/processors/internal/lang/detect"
-	"github.com/hookrail/hookrail/processors/internal/stateful"
 	"github.com/hookrail/hookrail/processors/internal/store/vault"
 )
 
@@ -41,7 +41,7 @@ func (h *hook) run(ctx context.Context, event *bus.Event) (processors.Outcome, e
 	}
 	values, err := h.lookUp(ctx, event, matches.Found)
 	if err != nil {
-		return stateful.Failed(err)
+		return hooktype.Failed(err)
 	}
 	size := len(event.Tool.Args) + len(event.Result.Output)
 	for _, placeholder := range matches.Found {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/bus/unstable/rawjson"
@@ -82,29 +81,4 @@ func (a *assignment) apply(ctx context.Context, event *bus.Event, changes *proce
 	}
 	*now, err = put(was, a.path.steps, value)
 	return err
-}
-
-// DefaultPoints returns where the hook runs if its entry names no points:
-// wherever its paths can change, or before a tool call if they all lie in extra.
-func (c Config) DefaultPoints() []bus.Point {
-	for text := range c {
-		if target, err := parsePath(text); err == nil && target.part.name != "extra" {
-			return slices.Clone(target.part.points)
-		}
-	}
-	return []bus.Point{bus.BeforeTool}
-}
-
-// Paths lists what the hook writes, each as its keys, such as {"tool", "args", "dry_run"}.
-func (c Config) Paths() (paths [][]string) {
-	for _, text := range slices.Sorted(maps.Keys(c)) {
-		if target, err := parsePath(text); err == nil {
-			keys := strings.Split(target.part.name, ".")
-			for _, step := range target.steps {
-				keys = append(keys, step.name)
-			}
-			paths = append(paths, keys)
-		}
-	}
-	return paths
 }

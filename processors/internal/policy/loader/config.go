@@ -17,6 +17,7 @@ import (
 	"github.com/hookrail/hookrail/processors"
 	"github.com/hookrail/hookrail/processors/internal/consume/metrics"
 	"github.com/hookrail/hookrail/processors/internal/consume/observers"
+	"github.com/hookrail/hookrail/processors/internal/hooktype"
 	"github.com/hookrail/hookrail/processors/internal/lang/strictyaml"
 	"github.com/hookrail/hookrail/processors/internal/store/ledger"
 	"github.com/hookrail/hookrail/processors/internal/stream/recorder"
@@ -34,11 +35,11 @@ const (
 // Options say what a configuration is loaded with.
 type Options struct {
 	// Types adds to the built-in hook types, or replaces those of the same name.
-	Types map[string]Type
+	Types map[string]hooktype.Type
 	// Conn is for hooks that use NATS. Without it they load, and fail when they run.
 	Conn *nats.Conn
 	// State is for hooks that keep state in JetStream. Without it they load, and fail when they run.
-	State State
+	State hooktype.State
 	// Logger is for the log hook. Default: slog.Default().
 	Logger *slog.Logger
 	// LookupEnv fills in ${VAR}. Default: os.LookupEnv.
@@ -130,7 +131,7 @@ func Parse(name string, text []byte, options Options) (*Config, error) {
 type loading struct {
 	doc     *strictyaml.Document
 	options Options
-	types   map[string]Type
+	types   map[string]hooktype.Type
 	config  *Config
 	hooks   []*builtHook
 	state   stateSettings

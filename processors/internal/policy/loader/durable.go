@@ -10,7 +10,7 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
-	"github.com/hookrail/hookrail/processors/internal/stateful"
+	"github.com/hookrail/hookrail/processors/internal/hooktype"
 	"github.com/hookrail/hookrail/processors/internal/store/vault"
 )
 
@@ -44,7 +44,7 @@ func (j *journaled) Run(ctx context.Context, event *bus.Event) (processors.Outco
 	entry, point := j.store.Journal(event, j.name, j.shadow, j.life), event.Point
 	first, err := entry.Read(ctx)
 	if err != nil {
-		return stateful.Failed(err)
+		return hooktype.Failed(err)
 	}
 	if first != nil {
 		return replay(first)
@@ -63,7 +63,7 @@ func (j *journaled) Run(ctx context.Context, event *bus.Event) (processors.Outco
 		return processors.Outcome{}, err
 	}
 	if first, err = entry.Write(ctx, own); err != nil {
-		return stateful.Failed(err)
+		return hooktype.Failed(err)
 	}
 	if bytes.Equal(first, own) {
 		return outcome, nil

@@ -13,8 +13,9 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
-	"github.com/hookrail/hookrail/processors/internal/hooks/redact"
+	"github.com/hookrail/hookrail/processors/internal/hooktype"
 	"github.com/hookrail/hookrail/processors/internal/lang/expr"
 	"github.com/hookrail/hookrail/processors/internal/lang/strictyaml"
 	"github.com/hookrail/hookrail/processors/internal/lang/suggest"
@@ -37,12 +38,11 @@ type hookEntry struct {
 
 // builtHook is a step, with what the checks across hooks need to know of it.
 type builtHook struct {
+	hooktype.Spec
 	node *yaml.Node
 	info processors.HookInfo
 	step processors.Step
-	// settings is the type's decoded Config.
-	settings any
-	when     *expr.Program
+	when *expr.Program
 }
 
 func (l *loading) buildHook(node *yaml.Node) (*builtHook, error) {
@@ -70,16 +70,17 @@ func (l *loading) buildHook(node *yaml.Node) (*builtHook, error) {
 	if !known {
 		return fail("type", fmt.Errorf("unknown type %q; %s", entry.Type, suggest.Nearest(entry.Type, slices.Collect(maps.Keys(l.types)))))
 	}
-	built := &builtHook{node: node, step: entry.step(kind)}
-	env := Env{
-		Name: entry.Name, Shadow: built.step.Shadow, Timeout: cmp.Or(entry.Timeout, processors.DefaultTimeout),
+	env := hooktype.Env{
+		Name: entry.Name, Shadow: entry.Mode == "shadow", Timeout: cmp.Or(entry.Timeout, processors.DefaultTimeout),
 		Conn: l.options.Conn, State: l.options.State, Logger: l.options.Logger,
 	}
-	var err error
-	if built.step.Hook, built.settings, err = kind.build(l.doc, entry.With, env); err != nil {
+	spec, err := hooktype.Build(kind, func(into any) error { return l.doc.Decode(entry.With, into) }, env)
+	if err != nil {
 		return fail("with", err)
 	}
-	if built.step.Selector, err = entry.selector(kind.defaultPoints(built.settings), built.step.Hook.Points()); err != nil {
+	entry.Durable = entry.Durable && !spec.Idempotent
+	built := &builtHook{Spec: spec, node: node, step: entry.step(&spec)}
+	if built.step.Selector, err = entry.selector(spec.DefaultPoints, spec.Hook.Points()); err != nil {
 		return fail("points", err)
 	}
 	if entry.When != nil {
@@ -88,30 +89,61 @@ func (l *loading) buildHook(node *yaml.Node) (*builtHook, error) {
 		}
 		built.step.When = built.when.Holds
 	}
-	if settings, ok := built.settings.(redact.Config); ok {
-		l.config.Audit.Patterns = append(l.config.Audit.Patterns, settings.Patterns...)
+	if spec.Check != nil {
+		warning, err := spec.Check(built.step.Selector)
+		if err != nil {
+			return fail("type", err)
+		}
+		if warning != "" {
+			l.warn(node, "hook %s: %s", entry.Name, warning)
+		}
 	}
-	built.info = processors.HookInfo{
-		Name: entry.Name, Type: entry.Type, Selector: built.step.Selector, Conditional: entry.When != nil, Shadow: built.step.Shadow,
-	}
+	built.step.Stream = built.stream(entry.Durable)
+	built.describe(entry.Type)
+	l.config.Audit.Patterns = append(l.config.Audit.Patterns, spec.Patterns...)
 	if err := l.attachState(built, entry.Durable); err != nil {
 		return fail("type", err)
 	}
 	return built, nil
 }
 
+// reads lists what the hook's condition reads.
+func (b *builtHook) reads() []hooktype.Path {
+	if b.when == nil {
+		return nil
+	}
+	return b.when.Paths()
+}
+
+// stream holds a reply for a hook that could work on pieces, if its journal or its condition needs the whole.
+func (b *builtHook) stream(durable bool) bus.StreamMode {
+	readsResult := slices.ContainsFunc(b.reads(), func(path hooktype.Path) bool { return path[0] == "result" })
+	if b.Stream == "" || (b.Stream == bus.StreamLive && (durable || readsResult)) {
+		return bus.StreamHeld
+	}
+	return b.Stream
+}
+
+func (b *builtHook) describe(kind string) {
+	s := &b.step
+	b.info = processors.HookInfo{Name: s.Name, Type: kind, Selector: s.Selector, Conditional: b.when != nil, Shadow: s.Shadow}
+	if !s.Shadow && s.Stream != bus.StreamUntouched && slices.Contains(s.Selector.Points, bus.AfterModel) {
+		b.info.Stream = s.Stream
+	}
+}
+
 // checkNesting finds a key on the wrong side of `with`, for which the nearest known key is no help.
 func (l *loading) checkNesting(node *yaml.Node) error {
 	kind, known := l.types[strings.ToLower(strings.TrimSpace(strictyaml.Lookup(node, "type").Value))]
-	if !known || kind.settings.Kind() != reflect.Struct {
+	if !known || hooktype.Settings(kind).Kind() != reflect.Struct {
 		return nil
 	}
 	entry := reflect.TypeFor[hookEntry]()
-	if key := strayKey(node, entry, kind.settings); key != nil {
+	if key := strayKey(node, entry, hooktype.Settings(kind)); key != nil {
 		return l.doc.Errorf(key, "the key %q belongs under `with`", key.Value)
 	}
 	if with := strictyaml.Lookup(node, "with"); with != node {
-		if key := strayKey(with, kind.settings, entry); key != nil {
+		if key := strayKey(with, hooktype.Settings(kind), entry); key != nil {
 			return l.doc.Errorf(key, "the key %q belongs beside `type`, not under `with`", key.Value)
 		}
 	}
@@ -131,10 +163,10 @@ func strayKey(mapping *yaml.Node, own, other reflect.Type) *yaml.Node {
 	return nil
 }
 
-func (e *hookEntry) step(kind Type) processors.Step {
-	relaxed := func(setting string) bool { return setting == "continue" || (setting == "" && kind.relaxed) }
+func (e *hookEntry) step(spec *hooktype.Spec) processors.Step {
+	relaxed := func(setting string) bool { return setting == "continue" || (setting == "" && spec.Silent) }
 	return processors.Step{
-		Name: e.Name, Timeout: e.Timeout, Shadow: e.Mode == "shadow", Inline: kind.inline,
+		Name: e.Name, Timeout: e.Timeout, Shadow: e.Mode == "shadow", Inline: spec.Inline,
 		ContinueOnError: relaxed(e.OnError), ContinueOnTimeout: relaxed(e.OnTimeout),
 	}
 }

@@ -2,20 +2,11 @@ package loader
 
 import (
 	"context"
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
-	"github.com/hookrail/hookrail/processors/internal/hooks/answer"
-	"github.com/hookrail/hookrail/processors/internal/hooks/deny"
-	"github.com/hookrail/hookrail/processors/internal/hooks/handofflimit"
-	"github.com/hookrail/hookrail/processors/internal/hooks/log"
-	"github.com/hookrail/hookrail/processors/internal/hooks/redact"
-	"github.com/hookrail/hookrail/processors/internal/hooks/set"
-	"github.com/hookrail/hookrail/processors/internal/hooks/tokenlimit"
 	"github.com/hookrail/hookrail/processors/internal/lang/expr"
 )
 
@@ -46,11 +37,11 @@ func (c *Config) Rehearse() (*Rehearsal, error) {
 		if built.step.Shadow {
 			continue
 		}
-		u, err := newUnderstudy(built)
+		u, err := newPartialHook(built)
 		if err != nil {
 			return nil, err
 		}
-		if u.silent && built.step.ContinueOnError {
+		if u.Silent && built.step.ContinueOnError {
 			continue
 		}
 		step := built.step
@@ -110,39 +101,18 @@ func (k *knowledge) learn(path ...string) {
 	k.written = append(k.written, path)
 }
 
-// understudy stands in for a hook, and ends the chain where the hook's outcome cannot be told.
-type understudy struct {
+// partialHook runs a hook on an event that is known in part, and ends the chain where its outcome cannot be told.
+type partialHook struct {
 	*builtHook
 	condition *expr.Partial
-	// runs is true of a hook that has no effects, and silent of one that never has a say.
-	runs, silent bool
-	// judges lists the members on which the hook's verdict rests.
-	judges [][]string
-	writes []write
+	writes    []write
 }
 
-// write is one path of a set hook.
 type write struct {
 	// path stops before any bracket. whole is true if there is none.
 	path  []string
 	whole bool
 	value *expr.Partial
-}
-
-func writesOf(settings set.Config) (writes []write, _ error) {
-	for _, target := range slices.Sorted(maps.Keys(settings)) {
-		program, err := expr.Compile(settings[target])
-		if err != nil {
-			return nil, err
-		}
-		value, err := program.Partial()
-		if err != nil {
-			return nil, err
-		}
-		dotted, _, hasBracket := strings.Cut(target, "[")
-		writes = append(writes, write{strings.Split(dotted, "."), !hasBracket, value})
-	}
-	return writes, nil
 }
 
 // mayFailOn reports whether the write passes through an unknown value, which might not be an object. extra always is one.
@@ -152,28 +122,14 @@ func (w *write) mayFailOn(u Unknown) bool {
 	return expr.Overlap(u.Path, w.path) && !overwrites && !inExtra
 }
 
-func newUnderstudy(built *builtHook) (u *understudy, err error) {
-	u = &understudy{builtHook: built}
-	switch settings := built.settings.(type) {
-	case deny.Config, answer.Config:
-		u.runs = true
-	case set.Config:
-		u.runs = true
-		if u.writes, err = writesOf(settings); err != nil {
+func newPartialHook(built *builtHook) (u *partialHook, err error) {
+	u = &partialHook{builtHook: built}
+	for _, w := range built.Writes {
+		value, err := w.Value.Partial()
+		if err != nil {
 			return nil, err
 		}
-	case handofflimit.Config:
-		u.runs = settings.MaxPerRun == nil && settings.MaxRepeats == nil
-	case log.Config:
-		u.silent = true
-	case tokenlimit.Config:
-		u.runs, u.judges = true, paths("model.prompt")
-	case redact.Config:
-		// A mask has no verdict, and leaves what is unknown as unknown as it was.
-		u.runs = slices.Contains([]string{"", "mask", "deny"}, settings.Action)
-		if settings.Action == "deny" {
-			u.judges = paths("model.prompt tool.args handoff.reason handoff.context result.output result.error")
-		}
+		u.writes = append(u.writes, write{w.Member, len(w.Member) == len(w.Path), value})
 	}
 	if built.when != nil {
 		u.condition, err = built.when.Partial()
@@ -181,16 +137,9 @@ func newUnderstudy(built *builtHook) (u *understudy, err error) {
 	return u, err
 }
 
-func paths(members string) (split [][]string) {
-	for member := range strings.FieldsSeq(members) {
-		split = append(split, strings.Split(member, "."))
-	}
-	return split
-}
+func (u *partialHook) Points() []bus.Point { return u.step.Hook.Points() }
 
-func (u *understudy) Points() []bus.Point { return u.step.Hook.Points() }
-
-func (u *understudy) applies(ctx context.Context, event *bus.Event) (bool, error) {
+func (u *partialHook) applies(ctx context.Context, event *bus.Event) (bool, error) {
 	if u.when == nil {
 		return true, nil
 	}
@@ -202,9 +151,9 @@ func (u *understudy) applies(ctx context.Context, event *bus.Event) (bool, error
 	return u.when.Holds(ctx, event)
 }
 
-func (u *understudy) Run(ctx context.Context, event *bus.Event) (processors.Outcome, error) {
+func (u *partialHook) Run(ctx context.Context, event *bus.Event) (processors.Outcome, error) {
 	k := knowledgeOf(ctx)
-	if k.doubt == nil && u.silent {
+	if k.doubt == nil && u.Silent {
 		return processors.Outcome{}, nil
 	}
 	if k.doubt == nil {
@@ -229,8 +178,8 @@ func (u *understudy) Run(ctx context.Context, event *bus.Event) (processors.Outc
 	return outcome, nil
 }
 
-func (u *understudy) doubt(ctx context.Context, k *knowledge, event *bus.Event) *Doubt {
-	if !u.runs {
+func (u *partialHook) doubt(ctx context.Context, k *knowledge, event *bus.Event) *Doubt {
+	if !u.Pure {
 		return &Doubt{Hook: u.info.Name}
 	}
 	for _, w := range u.writes {
@@ -241,7 +190,7 @@ func (u *understudy) doubt(ctx context.Context, k *knowledge, event *bus.Event) 
 			return &Doubt{u.info.Name, &k.unknown[i]}
 		}
 	}
-	for _, member := range u.judges {
+	for _, member := range u.Judges {
 		// After a call, hooks judge its result and not its input.
 		if (member[0] == "result") != event.Point.IsAfter() {
 			continue

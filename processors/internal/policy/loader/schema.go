@@ -14,6 +14,7 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors/internal/consume/observers"
+	"github.com/hookrail/hookrail/processors/internal/hooktype"
 	"github.com/hookrail/hookrail/processors/internal/lang/strictyaml"
 )
 
@@ -37,10 +38,10 @@ type schema struct {
 }
 
 // Schema returns a JSON Schema of the configuration, with own among the built-in hook types.
-func Schema(own map[string]Type) ([]byte, error) {
+func Schema(own map[string]hooktype.Type) ([]byte, error) {
 	hookTypes := map[string]reflect.Type{}
 	for name, kind := range typesWith(own) {
-		hookTypes[name] = kind.settings
+		hookTypes[name] = hooktype.Settings(kind)
 	}
 	root := schemaOf(reflect.TypeFor[file](), "", nil)
 	root.Dialect, root.Title, root.Type = "http://json-schema.org/draft-07/schema#", "Hookrail configuration", []string{"object"}

@@ -6,8 +6,7 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
-	"github.com/hookrail/hookrail/processors/internal/hooks/redact"
-	"github.com/hookrail/hookrail/processors/internal/hooks/set"
+	"github.com/hookrail/hookrail/processors/internal/hooktype"
 	"github.com/hookrail/hookrail/processors/internal/lang/expr"
 	"github.com/hookrail/hookrail/processors/internal/lang/match"
 )
@@ -21,39 +20,22 @@ const (
 // conduct is what a hook does, as far as its place in the chain matters.
 type conduct struct {
 	*builtHook
-	// judges is what its verdict rests on, and reads is what its condition reads.
-	judges, reads [][]string
+	// judges is what its verdict rests on.
+	judges []hooktype.Path
 	// A mask is not among the changes: it takes nothing past a rule, and its right place is after them.
-	changes, masks [][]string
+	changes, masks []hooktype.Path
 }
 
 func conductOf(hook *builtHook) *conduct {
 	c := &conduct{builtHook: hook}
-	if hook.when != nil {
-		c.reads = hook.when.Paths()
+	if hook.Decides {
+		c.judges = slices.Concat(hook.Judges, hook.reads())
 	}
-	switch hook.info.Type {
-	case "deny", "answer", "remote", "budget":
-		c.judges = c.reads
-	case "approval":
-		c.judges = append(paths("tool.args model.prompt handoff.target"), c.reads...)
-	case "token_limit":
-		c.judges = append(paths("model.prompt"), c.reads...)
-	case "handoff_limit":
-		c.judges = append(paths("handoff.target"), c.reads...)
-	case "restore":
-		c.changes = paths("tool.args result.output")
-	}
-	switch settings := hook.settings.(type) {
-	case set.Config:
-		c.changes = settings.Paths()
-	case redact.Config:
-		if settings.Action != "deny" {
-			c.masks = paths("tool.args model.prompt handoff.reason handoff.context result.output result.error")
+	if !hook.step.Shadow {
+		c.changes, c.masks = slices.Clone(hook.Reveals), hook.Masks
+		for _, write := range hook.Writes {
+			c.changes = append(c.changes, write.Path)
 		}
-	}
-	if hook.step.Shadow {
-		c.changes, c.masks = nil, nil
 	}
 	return c
 }
@@ -80,7 +62,7 @@ func (l *loading) warnOfOrder() {
 		}
 		check.warnOfChanges(c)
 		l.warnOfAbsentMember(c)
-		if c.info.Type == "deny" && c.when == nil && !c.step.Shadow {
+		if c.AlwaysDenies && c.when == nil && !c.step.Shadow {
 			check.denials.add(c)
 		}
 		if len(c.judges) > 0 {
@@ -95,7 +77,7 @@ func (l *loading) warnOfOrder() {
 // warnOfAbsentMember is for a rule on models or results that was left at its type's default point, where it reads zero values.
 func (l *loading) warnOfAbsentMember(c *conduct) {
 	points := c.step.Selector.Points
-	for _, path := range c.reads {
+	for _, path := range c.reads() {
 		if !slices.ContainsFunc(points, func(point bus.Point) bool { return hasMember(point, path[0]) }) {
 			l.warn(c.node, "the condition of hook %s reads %s, which is not part of a call at %s; say with points where the hook should run",
 				c.info.Name, path[0], joinPoints(points))
@@ -123,7 +105,7 @@ func (o *orderCheck) warnOfChanges(c *conduct) {
 	if len(c.changes) > 0 {
 		if judge := o.first(o.judges, c, func(earlier *conduct, point bus.Point) bool {
 			// An approver is meant to see placeholders, and not the values behind them.
-			if c.info.Type == "restore" && earlier.info.Type == "approval" {
+			if c.Reveals != nil && earlier.AsksPerson {
 				return false
 			}
 			path = sharedPath(c.changes, earlier.judges, point)
@@ -134,9 +116,9 @@ func (o *orderCheck) warnOfChanges(c *conduct) {
 		}
 	}
 	// Copying a masked value is what a set hook below a mask is for, so only conditions count.
-	if len(c.reads) > 0 {
+	if len(c.reads()) > 0 {
 		if mask := o.first(o.masks, c, func(earlier *conduct, point bus.Point) bool {
-			path = sharedPath(c.reads, earlier.masks, point)
+			path = sharedPath(c.reads(), earlier.masks, point)
 			return path != ""
 		}); mask != nil {
 			o.warn(c.node, "the condition of hook %s reads %s after %s, on line %d, has masked it; move it above to see the real value",

@@ -1,5 +1,4 @@
-// Package stateful holds what the hooks that use the fleet's state have in common.
-package stateful
+package hooktype
 
 import (
 	"errors"

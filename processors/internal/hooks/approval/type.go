@@ -1,0 +1,15 @@
+package approval
+
+import (
+	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/processors/internal/hooktype"
+)
+
+// Type is `approval`.
+var Type = hooktype.Define(func(config Config, env hooktype.Env) (hooktype.Spec, error) {
+	hook, err := New(config, env.Name, env.Shadow, env.State.Approvals)
+	return hooktype.Spec{
+		Hook: hook, DefaultPoints: []bus.Point{bus.BeforeTool}, Stateful: !env.Shadow, Idempotent: true,
+		Decides: true, AsksPerson: true, Judges: hooktype.Paths("tool.args", "model.prompt", "handoff.target"),
+	}, err
+})
