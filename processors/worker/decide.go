@@ -13,20 +13,27 @@ import (
 	"github.com/hookrail/hookrail/processors"
 	"github.com/hookrail/hookrail/processors/internal/lang/detect"
 	"github.com/hookrail/hookrail/processors/internal/lang/expr"
+	"github.com/hookrail/hookrail/processors/internal/pool"
 	"github.com/hookrail/hookrail/processors/internal/stream/recorder"
 )
 
 // strictTimeout is long enough for a cluster to elect a leader, if it starts at once.
 const strictTimeout = 5 * time.Second
 
-// job is a message that holds a place in the pool.
-type job struct {
-	msg    *nats.Msg
-	tenant string
+// request is one message on its way from the subscription to the reply.
+type request struct {
+	msg *nats.Msg
 	// chunked is true if the event came in chunks, so that its sender can fetch a decision in chunks.
 	chunked bool
-	// refusal is set for a message that is known to be bad without decoding it.
+	// refusal is set for a message that is no valid event.
 	refusal error
+
+	start    time.Time
+	version  *version
+	event    *bus.Event
+	result   *processors.Result
+	span     span
+	answered bool
 }
 
 // receive runs on the subscription's one goroutine, so it only sorts.
@@ -39,7 +46,7 @@ func (w *Worker) receive(msg *nats.Msg) {
 		return
 	}
 	tenant, _, _, _ := bus.ParseCallSubject(msg.Subject)
-	if !w.pool.submit(job{msg: msg, tenant: tenant}, len(msg.Data)) {
+	if !w.pool.Submit(tenant, len(msg.Data), w.job(&request{msg: msg})) {
 		w.shedCall(msg)
 	}
 }
@@ -68,68 +75,76 @@ func (w *Worker) reply(request, reply *nats.Msg) {
 	}
 }
 
-func (w *Worker) serve(ctx context.Context, j job) {
-	event, err := bus.DecodeEvent(j.msg)
-	w.answer(ctx, j, event, cmp.Or(j.refusal, err))
+func (w *Worker) job(r *request) pool.Job {
+	return func(ctx context.Context) {
+		defer func() {
+			if w.logPanic(recover()) && !r.answered {
+				w.denyAfterPanic(ctx, r)
+			}
+		}()
+		w.serve(expr.WithCache(ctx), r)
+	}
 }
 
-// request is one event on its way from the message to the reply.
-type request struct {
-	job
-	start   time.Time
-	version *version
-	event   *bus.Event
-	result  *processors.Result
-	span    span
-}
-
-// answer decides an event, or refuses a bad one; then writes the record; then replies.
-func (w *Worker) answer(ctx context.Context, j job, event *bus.Event, bad error) {
-	c := &request{job: j, start: time.Now(), version: w.active.Load(), event: event}
-	if bad == nil {
+// serve decides an event, or refuses a bad one, and responds.
+func (w *Worker) serve(ctx context.Context, r *request) {
+	r.start, r.version = time.Now(), w.active.Load()
+	event, err := bus.DecodeEvent(r.msg)
+	r.event, r.refusal = event, cmp.Or(r.refusal, err)
+	if r.refusal == nil && event.Piece != nil {
+		// The reply's after event has the record and the settlement.
+		r.result = w.decidePiece(ctx, r)
+		w.send(r, w.encodeReply(ctx, r))
+		return
+	}
+	if r.refusal == nil {
 		w.settle(ctx, event)
 	}
-	policy := c.version.recorder.Policy
-	if w.writer.Refuses(policy) {
-		w.denyUnrecorded(j.msg, bus.CodeAuditUnavailable, auditReason(recorder.ErrFull))
+	if w.writer.Refuses(r.version.recorder.Policy) {
+		w.denyUnrecorded(r.msg, bus.CodeAuditUnavailable, auditReason(recorder.ErrFull))
 		return
 	}
-	ctx = w.startSpan(expr.WithCache(ctx), c)
-	defer w.endSpan(ctx, c)
-	if bad != nil {
-		c.result = &processors.Result{Event: event, Decision: event.Refused(bad)}
-	} else {
-		c.result = w.decide(ctx, c)
+	ctx = w.startSpan(ctx, r)
+	defer w.endSpan(ctx, r)
+	if r.refusal != nil {
+		r.result = &processors.Result{Event: event, Decision: event.Refused(r.refusal)}
+	} else if r.result = w.stopped(event); r.result == nil {
+		r.result = w.runChain(ctx, r)
 	}
-	c.result.Decision.Config = c.version.Version
-	reply := w.encodeReply(ctx, c)
+	w.respond(ctx, r)
+}
 
-	receipt, err := w.writer.Write(c.record(ctx), policy)
+// respond writes the record, and then the reply.
+func (w *Worker) respond(ctx context.Context, r *request) {
+	reply, policy := w.encodeReply(ctx, r), r.version.recorder.Policy
+	receipt, err := w.writer.Write(r.record(ctx), policy)
 	if err != nil {
-		c.overrule(ctx, bus.CodeAuditUnavailable, auditReason(err))
-		w.denyUnrecorded(j.msg, bus.CodeAuditUnavailable, auditReason(err))
+		r.overrule(ctx, bus.CodeAuditUnavailable, auditReason(err))
+		w.denyUnrecorded(r.msg, bus.CodeAuditUnavailable, auditReason(err))
+		r.answered = true
 		return
 	}
-	if policy.Strict && j.msg.Reply != "" && !receipt.Await(ctx, c.ackTimeout()) {
-		c.overrule(ctx, bus.CodeAuditUnavailable, "The call cannot be recorded: the audit stream did not acknowledge its record in time.")
-		w.writer.Overrule(receipt, c.record(ctx))
-		reply = w.encodeReply(ctx, c)
+	if policy.Strict && r.msg.Reply != "" && !receipt.Await(ctx, r.ackTimeout()) {
+		r.overrule(ctx, bus.CodeAuditUnavailable, "The call cannot be recorded: the audit stream did not acknowledge its record in time.")
+		reply = w.encodeReply(ctx, r)
+		w.writer.Overrule(receipt, r.record(ctx))
 	}
 	w.decided.Add(1)
+	w.send(r, reply)
+}
+
+func (w *Worker) send(r *request, reply *nats.Msg) {
 	if reply != nil && !w.fits(reply) {
-		reply = w.transfers.offer(c.event, reply.Data)
+		reply = w.transfers.offer(r.event, reply.Data)
 	}
-	if reply != nil {
-		w.reply(j.msg, reply)
+	if r.answered = true; reply != nil {
+		w.reply(r.msg, reply)
 	}
 }
 
-func (w *Worker) decide(ctx context.Context, c *request) *processors.Result {
-	if result := w.stopped(c.event); result != nil {
-		return result
-	}
-	result := c.version.Chain.Run(ctx, c.event)
-	if !c.version.Explain {
+func (w *Worker) runChain(ctx context.Context, r *request) *processors.Result {
+	result := r.version.Chain.Run(ctx, r.event)
+	if !r.version.Explain {
 		result.Decision.Explain = nil
 	}
 	if len(result.Errors) > 0 {
@@ -156,27 +171,27 @@ func (w *Worker) logFailures(ctx context.Context, result *processors.Result) {
 func auditReason(err error) string { return "The call cannot be recorded: " + err.Error() + "." }
 
 // encodeReply comes before the record, as a decision too large to send becomes a denial.
-func (w *Worker) encodeReply(ctx context.Context, c *request) *nats.Msg {
-	if c.msg.Reply == "" {
+func (w *Worker) encodeReply(ctx context.Context, r *request) *nats.Msg {
+	if r.result.Decision.Config = r.version.Version; r.msg.Reply == "" {
 		return nil
 	}
-	mode := bus.ModeOf(c.msg)
-	reply := c.result.Decision.Encode(mode)
+	mode := bus.ModeOf(r.msg)
+	reply := r.result.Decision.Encode(mode)
 	if w.fits(reply) {
 		return reply
 	}
 	reason := fmt.Sprintf("The decision is %d bytes, over the NATS server's max_payload, and the caller does not accept chunks.", len(reply.Data))
-	if c.chunked || c.event.AcceptChunks {
+	if r.chunked || r.event.AcceptChunks {
 		if mode != bus.Structured {
-			reply = c.result.Decision.Encode(bus.Structured)
+			reply = r.result.Decision.Encode(bus.Structured)
 		}
 		if len(reply.Data) <= bus.MaxEventBytes {
 			return reply
 		}
 		reason = "The decision is over the limit of 32 MiB."
 	}
-	c.overrule(ctx, bus.CodeTooLarge, reason)
-	return c.result.Decision.Encode(mode)
+	r.overrule(ctx, bus.CodeTooLarge, reason)
+	return r.result.Decision.Encode(mode)
 }
 
 func (w *Worker) fits(msg *nats.Msg) bool {
@@ -184,24 +199,24 @@ func (w *Worker) fits(msg *nats.Msg) bool {
 }
 
 // overrule turns the chain's decision into a denial, and gives back what was reserved for the call.
-func (c *request) overrule(ctx context.Context, code bus.Code, reason string) {
-	c.result.Undo(ctx)
-	c.result.Decision = c.event.Denied(code, reason)
-	c.result.Decision.Config = c.version.Version
+func (r *request) overrule(ctx context.Context, code bus.Code, reason string) {
+	r.result.Undo(ctx)
+	r.result.Decision = r.event.Denied(code, reason)
+	r.result.Decision.Config = r.version.Version
 }
 
-func (c *request) record(ctx context.Context) *bus.Record {
-	record := c.version.recorder.Record(ctx, c.event, c.result)
-	record.Enforced = c.msg.Reply != "" && !c.event.Observe
-	record.DurationUS = record.Time.Sub(c.start).Microseconds()
-	record.Traceparent = c.span.traceparent
+func (r *request) record(ctx context.Context) *bus.Record {
+	record := r.version.recorder.Record(ctx, r.event, r.result)
+	record.Enforced = r.msg.Reply != "" && !r.event.Observe
+	record.DurationUS = record.Time.Sub(r.start).Microseconds()
+	record.Traceparent = r.span.traceparent
 	return record
 }
 
-func (c *request) ackTimeout() time.Duration {
-	if c.event.Expires.IsZero() {
+func (r *request) ackTimeout() time.Duration {
+	if r.event.Expires.IsZero() {
 		return strictTimeout
 	}
 	// An event that has already expired is still owed an answer that says so.
-	return min(strictTimeout, max(time.Until(c.event.Expires), 100*time.Millisecond))
+	return min(strictTimeout, max(time.Until(r.event.Expires), 100*time.Millisecond))
 }

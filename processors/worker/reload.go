@@ -45,3 +45,5 @@ func (w *Worker) reload(loaded *loader.Config, err error) {
 	w.reloadError.Store(nil)
 	w.logger.Info("configuration reloaded", "config", loaded.Version)
 }
+
+func (v *version) fingerprint() string { return v.Version }

@@ -59,7 +59,7 @@ func (w *Worker) Status() Status {
 		Concurrency: w.options.Concurrency, Decided: w.decided.Load(), Shed: w.shed.Load(),
 		AuditBacklog: w.writer.Backlog(), Draining: w.draining.Load(),
 	}
-	s.Running, s.Queued = w.pool.load()
+	s.Running, s.Queued = w.pool.Load()
 	if text := w.reloadError.Load(); text != nil {
 		s.ReloadError = *text
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/processors/internal/pool"
 )
 
 const (
@@ -36,7 +37,7 @@ type transfer struct {
 	callSubject      string
 	body             []byte
 	size             int
-	lane             *lane
+	room             pool.Reservation
 	opened, lastUsed time.Time
 }
 
@@ -45,7 +46,7 @@ func (t *transfer) reserved() int { return max(t.size, minTransferBytes) }
 func newTransfers(w *Worker) *transfers { return &transfers{worker: w, held: map[string]*transfer{}} }
 
 func (ts *transfers) subscribe() (err error) {
-	ts.sub, err = ts.worker.conn.Subscribe(bus.ChunkSubject("*", "*", ts.worker.id+".*"), ts.onChunk)
+	ts.sub, err = ts.worker.conn.Subscribe(bus.ChunkSubject("*", "*", ts.worker.id+".*"), ts.worker.guard(ts.onChunk))
 	return err
 }
 
@@ -74,14 +75,14 @@ func (ts *transfers) open(msg *nats.Msg) {
 		err = fmt.Errorf("%w: %d bytes, and the limit is 32 MiB", bus.ErrTooLarge, size)
 	}
 	if err != nil {
-		refusal := job{msg: msg, tenant: tenant, refusal: err}
-		if !w.pool.submit(refusal, 0) {
+		if !w.pool.Submit(tenant, 0, w.job(&request{msg: msg, refusal: err})) {
 			w.shedCall(msg)
 		}
 		return
 	}
 	t := &transfer{callSubject: bus.CallSubject(tenant, agent, point), size: int(size)}
-	if t.lane = w.pool.reserve(tenant, t.reserved(), false); t.lane == nil {
+	var fits bool
+	if t.room, fits = w.pool.Reserve(tenant, t.reserved(), false); !fits {
 		w.shedCall(msg)
 		return
 	}
@@ -91,7 +92,7 @@ func (ts *transfers) open(msg *nats.Msg) {
 // offer holds a large decision, and returns the reply that announces it.
 func (ts *transfers) offer(event *bus.Event, decision []byte) *nats.Msg {
 	t := &transfer{body: decision, size: len(decision)}
-	t.lane = ts.worker.pool.reserve(event.Tenant, t.reserved(), true)
+	t.room, _ = ts.worker.pool.Reserve(event.Tenant, t.reserved(), true)
 	header := ts.add(event.Tenant, event.Agent, t)
 	header.Set(bus.HeaderSize, strconv.Itoa(t.size))
 	return &nats.Msg{Header: header}
@@ -148,7 +149,7 @@ func (ts *transfers) take(msg *nats.Msg, t *transfer) *nats.Msg {
 	}
 	delete(ts.held, msg.Subject)
 	whole := &nats.Msg{Subject: t.callSubject, Reply: msg.Reply, Data: t.body}
-	if !ts.worker.pool.submitReserved(job{msg: whole, tenant: t.lane.tenant, chunked: true}, t.lane, t.reserved()) {
+	if !ts.worker.pool.SubmitReserved(t.room, ts.worker.job(&request{msg: whole, chunked: true})) {
 		ts.worker.shedCall(whole)
 	}
 	return nil
@@ -156,7 +157,7 @@ func (ts *transfers) take(msg *nats.Msg, t *transfer) *nats.Msg {
 
 func (ts *transfers) drop(subject string, t *transfer) {
 	delete(ts.held, subject)
-	ts.worker.pool.release(t.lane, t.reserved())
+	ts.worker.pool.Release(t.room)
 }
 
 func (ts *transfers) expire(now time.Time) {

@@ -23,6 +23,7 @@ import (
 	"github.com/hookrail/hookrail/processors/config"
 	"github.com/hookrail/hookrail/processors/internal/hooktype"
 	"github.com/hookrail/hookrail/processors/internal/policy/loader"
+	"github.com/hookrail/hookrail/processors/internal/pool"
 	"github.com/hookrail/hookrail/processors/internal/store/control"
 	"github.com/hookrail/hookrail/processors/internal/stream/recorder"
 )
@@ -77,7 +78,7 @@ type Worker struct {
 	active      atomic.Pointer[version]
 	reloadError atomic.Pointer[string]
 
-	pool      *pool
+	pool      *pool.Pool
 	transfers *transfers
 	writer    *recorder.Writer
 	state     hooktype.State
@@ -125,7 +126,7 @@ func Start(ctx context.Context, conn *nats.Conn, options Options) (*Worker, erro
 	if w.writer, err = recorder.NewWriter(conn, w.id, w.logger); err != nil {
 		return nil, err
 	}
-	w.pool = newPool(options.Concurrency, options.Queue, w.serve)
+	w.pool = pool.New(options.Concurrency, options.Queue)
 	w.transfers = newTransfers(w)
 	background, stop := context.WithCancel(context.WithoutCancel(ctx))
 	w.stopBackground = stop
@@ -146,10 +147,10 @@ func (w *Worker) subscribe() (err error) {
 	if err = w.transfers.subscribe(); err != nil {
 		return err
 	}
-	if w.status, err = w.conn.Subscribe(statusSubject, w.answerStatus); err != nil {
+	if w.status, err = w.conn.Subscribe(statusSubject, w.guard(w.answerStatus)); err != nil {
 		return err
 	}
-	if w.calls, err = w.conn.QueueSubscribe(bus.CallSubjects, bus.QueueGroup, w.receive); err != nil {
+	if w.calls, err = w.conn.QueueSubscribe(bus.CallSubjects, bus.QueueGroup, w.guard(w.receive)); err != nil {
 		return err
 	}
 	if err = cmp.Or(w.calls.SetPendingLimits(maxPendingMessages, maxPendingBytes), w.conn.Flush()); err != nil {
@@ -212,7 +213,7 @@ func (w *Worker) Drain(ctx context.Context) error {
 		}
 	}
 	_ = w.calls.Unsubscribe()
-	poolErr := w.pool.drain(ctx)
+	poolErr := w.pool.Drain(ctx)
 	w.transfers.close()
 	_ = w.status.Unsubscribe()
 	w.stopBackground()

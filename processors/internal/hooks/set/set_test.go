@@ -8,7 +8,6 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors/config"
-	"github.com/hookrail/hookrail/processors/internal/hooks/set"
 )
 
 func load(entry string) (*config.Config, error) {
@@ -48,7 +47,9 @@ func TestEachPartAtItsDefaultPoint(t *testing.T) {
 	assert.Equal(t, `{"output":"none"}`, string(decide(t, `result.output: '"none"', result.error: '""'`,
 		bus.AfterTool, `{"tool":{"name":"t"},"result":{"error":"boom"}}`).Changes.Result))
 	assert.Equal(t, `{"x":1}`, string(decide(t, `extra.x: 1`, bus.BeforeTool, `{"tool":{"name":"t"}}`).Changes.Extra))
-	assert.Equal(t, []bus.Point{bus.BeforeTool}, set.Config{"extra.x": "1"}.DefaultPoints())
+	loaded, err := load("with: {extra.x: 1}")
+	require.NoError(t, err)
+	assert.Equal(t, []bus.Point{bus.BeforeTool}, loaded.Hooks[0].Points)
 }
 
 func TestFailuresDenyAndQuoteNothing(t *testing.T) {

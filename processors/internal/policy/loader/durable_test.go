@@ -13,14 +13,14 @@ import (
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/bus/embedded"
 	"github.com/hookrail/hookrail/processors"
+	"github.com/hookrail/hookrail/processors/config"
 	"github.com/hookrail/hookrail/processors/hooktest"
-	"github.com/hookrail/hookrail/processors/internal/policy/loader"
 	"github.com/hookrail/hookrail/processors/worker"
 )
 
 func TestADurableHookGivesItsFirstAnswerAgain(t *testing.T) {
 	var runs atomic.Int64
-	billing := loader.NewType(func(struct{}, loader.Env) (processors.Hook, error) {
+	billing := config.NewType(func(struct{}, config.Env) (processors.Hook, error) {
 		return processors.Func(func(_ context.Context, e *bus.Event) (processors.Outcome, error) {
 			run := runs.Add(1)
 			switch e.Tool.Name {
@@ -36,7 +36,7 @@ func TestADurableHookGivesItsFirstAnswerAgain(t *testing.T) {
 			return processors.Outcome{Changes: processors.Changes{Args: fmt.Appendf(nil, `{"run":%d,"n":12.0,"s":"<\ud83d"}`, run)}}, nil
 		}), nil
 	})
-	options := worker.Options{ConfigText: "hooks: [{name: bill, type: billing, durable: true}]", Types: map[string]loader.Type{"billing": billing}}
+	options := worker.Options{ConfigText: "hooks: [{name: bill, type: billing, durable: true}]", Types: map[string]config.Type{"billing": billing}}
 	s := hooktest.ServeWith(t, embedded.Options{}, options)
 	s.AddWorker(options)
 	send := func(id, tool string) bus.Decision {

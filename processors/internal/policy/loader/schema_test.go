@@ -15,6 +15,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/hookrail/hookrail/processors"
+	"github.com/hookrail/hookrail/processors/internal/hooktype"
 )
 
 func TestSchemaInDocsIsFresh(t *testing.T) {
@@ -37,7 +38,9 @@ func TestSchemaAgreesWithTheLoader(t *testing.T) {
 		Parts []tree `yaml:"parts"`
 	}
 	options := Options{
-		Types:     map[string]Type{"own": NewType(func(tree, Env) (processors.Hook, error) { return processors.Func(nil), nil })},
+		Types: map[string]hooktype.Type{"own": hooktype.Define(func(tree, hooktype.Env) (hooktype.Spec, error) {
+			return hooktype.Spec{Hook: processors.Func(nil)}, nil
+		})},
 		LookupEnv: func(string) (string, bool) { return "10", true },
 	}
 	text, err := Schema(options.Types)

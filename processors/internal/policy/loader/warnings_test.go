@@ -96,3 +96,15 @@ func TestAConditionOnAnotherPointsMemberIsWarnedOf(t *testing.T) {
 	}
 	assert.Empty(t, warningsOf(t, `type: log, when: 'model.name == "m" || !result.ok || run.role == tenant'`))
 }
+
+func TestWarningsOfSettingsThatLeak(t *testing.T) {
+	for hook, want := range map[string]string{
+		`type: restore, tools: ["*"]`: "gives the real values to every tool",
+		`type: budget, with: {unit: calls, limit: 1, per: 'toJson(tool.args)'}`: "holds all of tool.args",
+	} {
+		if warnings := warningsOf(t, hook); assert.Len(t, warnings, 1, hook) {
+			assert.Contains(t, warnings[0], want)
+		}
+	}
+	assert.Empty(t, warningsOf(t, `type: restore, tools: ["crm_*"]`, `type: budget, with: {unit: calls, limit: 1, per: tool.args.id}, tools: [a]`))
+}

@@ -1,10 +1,12 @@
-package worker
+// Package pool admits a worker's jobs: it bounds what runs and what waits, gives each tenant a lane, and sheds the rest.
+package pool
 
 import (
 	"context"
 	"fmt"
 	"runtime"
 	"sync"
+	"time"
 
 	"github.com/hookrail/hookrail/processors/internal/pool/waiting"
 )
@@ -18,13 +20,12 @@ const (
 	queuesInAll = 4
 )
 
-// pool runs jobs on a bounded number of goroutines, and keeps tenants from starving each other.
+// Pool runs jobs on a bounded number of goroutines, and keeps tenants from starving each other.
 //
 // Jobs that compute have a far lower bound than jobs that wait. Hundreds of busy
 // goroutines would starve the one that reads from NATS, and a flood would then pile
 // up unsorted in the connection, ahead of every other tenant's calls.
-type pool struct {
-	run        func(context.Context, job)
+type Pool struct {
 	limit      int
 	turns      int
 	share      int
@@ -41,7 +42,13 @@ type pool struct {
 	idle    []chan *task
 	drained chan struct{}
 	closed  bool
+
+	runnable func() int
+	recheck  *time.Timer
 }
+
+// Job is one event's work. Its context carries its turn, for package waiting.
+type Job func(context.Context)
 
 // lane is one tenant's part of the pool. It exists while the tenant holds anything.
 type lane struct {
@@ -54,47 +61,60 @@ type lane struct {
 }
 
 type task struct {
-	job
-	pool  *pool
+	run   Job
+	pool  *Pool
 	lane  *lane
 	bytes int
 	// yields is above zero while the job waits, and once it has finished.
 	yields int
 }
 
-func newPool(limit, queueLimit int, run func(context.Context, job)) *pool {
-	return &pool{run: run, limit: limit, turns: runtime.GOMAXPROCS(0) + 1, share: max(1, limit/8), queueLimit: queueLimit, lanes: map[string]*lane{}}
+// Reservation is bytes that a tenant holds before or after its job, as a transfer does.
+type Reservation struct {
+	lane  *lane
+	bytes int
 }
 
-// submit reports false if there is no room for the job and its bytes.
-func (p *pool) submit(j job, bytes int) bool {
+// New returns a pool that runs up to limit jobs at once, and queues up to queueLimit more of each tenant's.
+func New(limit, queueLimit int) *Pool {
+	return &Pool{
+		limit: limit, turns: runtime.GOMAXPROCS(0) + 1, share: max(1, limit/8), queueLimit: queueLimit,
+		lanes: map[string]*lane{}, runnable: runnableGoroutines(),
+	}
+}
+
+// Submit reports false if there is no room for the job and its bytes.
+func (p *Pool) Submit(tenant string, bytes int, job Job) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	l := p.hold(j.tenant, bytes, false)
-	return l != nil && p.place(&task{job: j, pool: p, lane: l, bytes: bytes})
+	l := p.hold(tenant, bytes, false)
+	return l != nil && p.place(&task{run: job, pool: p, lane: l, bytes: bytes})
 }
 
-// reserve holds bytes for a transfer until release or submitReserved. With force,
-// they are in memory already and are only counted.
-func (p *pool) reserve(tenant string, bytes int, force bool) *lane {
+// Reserve holds bytes until Release or SubmitReserved, and reports false if there is no room.
+// With force, they are in memory already and are only counted.
+func (p *Pool) Reserve(tenant string, bytes int, force bool) (Reservation, bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.hold(tenant, bytes, force)
+	l := p.hold(tenant, bytes, force)
+	return Reservation{l, bytes}, l != nil
 }
 
-func (p *pool) release(l *lane, bytes int) {
+// Release gives a reservation back.
+func (p *Pool) Release(r Reservation) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.free(l, bytes)
+	p.free(r.lane, r.bytes)
 }
 
-func (p *pool) submitReserved(j job, l *lane, bytes int) bool {
+// SubmitReserved is Submit for a job whose bytes are reserved. It takes the reservation over, also if it reports false.
+func (p *Pool) SubmitReserved(r Reservation, job Job) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.place(&task{job: j, pool: p, lane: l, bytes: bytes})
+	return p.place(&task{run: job, pool: p, lane: r.lane, bytes: r.bytes})
 }
 
-func (p *pool) hold(tenant string, bytes int, force bool) *lane {
+func (p *Pool) hold(tenant string, bytes int, force bool) *lane {
 	l := p.lanes[tenant]
 	if l == nil {
 		l = &lane{tenant: tenant}
@@ -110,7 +130,7 @@ func (p *pool) hold(tenant string, bytes int, force bool) *lane {
 	return l
 }
 
-func (p *pool) free(l *lane, bytes int) {
+func (p *Pool) free(l *lane, bytes int) {
 	l.bytes -= bytes
 	p.bytes -= bytes
 	if l.holds--; l.holds == 0 {
@@ -122,7 +142,7 @@ func (p *pool) free(l *lane, bytes int) {
 	}
 }
 
-func (p *pool) place(t *task) bool {
+func (p *Pool) place(t *task) bool {
 	switch l := t.lane; {
 	case len(l.queue) == 0 && p.mayStart(l):
 		p.start(t)
@@ -136,12 +156,12 @@ func (p *pool) place(t *task) bool {
 	return true
 }
 
-func (p *pool) mayStart(l *lane) bool {
+func (p *Pool) mayStart(l *lane) bool {
 	hasPlace := p.running < p.limit || (l.running < p.share && p.running < 2*p.limit)
-	return hasPlace && (p.computing < p.turns || l.computing == 0)
+	return hasPlace && (p.computing < p.turns || l.computing == 0) && !p.saturated(l)
 }
 
-func (p *pool) start(t *task) {
+func (p *Pool) start(t *task) {
 	p.running++
 	t.lane.running++
 	t.compute(1)
@@ -154,15 +174,15 @@ func (p *pool) start(t *task) {
 }
 
 // work is kept between jobs, as a new goroutine would have to grow its stack again.
-func (p *pool) work(t *task) {
+func (p *Pool) work(t *task) {
 	wake := make(chan *task, 1)
 	for ok := true; ok; t, ok = <-wake {
-		p.run(waiting.With(context.Background(), t), t.job)
+		t.run(waiting.With(context.Background(), t))
 		p.finish(t, wake)
 	}
 }
 
-func (p *pool) finish(t *task, wake chan *task) {
+func (p *Pool) finish(t *task, wake chan *task) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.running--
@@ -177,7 +197,7 @@ func (p *pool) finish(t *task, wake chan *task) {
 	p.startQueued()
 }
 
-func (p *pool) startQueued() {
+func (p *Pool) startQueued() {
 	for l := p.neediest(); l != nil && !p.closed; l = p.neediest() {
 		next := l.queue[0]
 		l.queue[0], l.queue = nil, l.queue[1:]
@@ -215,7 +235,7 @@ func (t *task) Resume() {
 }
 
 // neediest returns the waiting lane that runs least, if it may start a job.
-func (p *pool) neediest() (found *lane) {
+func (p *Pool) neediest() (found *lane) {
 	if p.queued == 0 {
 		return nil
 	}
@@ -227,14 +247,15 @@ func (p *pool) neediest() (found *lane) {
 	return found
 }
 
-func (p *pool) load() (running, queued int) {
+// Load counts the jobs that run and that wait for a place.
+func (p *Pool) Load() (running, queued int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.running, p.queued
 }
 
-// drain waits until nothing is held, transfers included, and ends the goroutines.
-func (p *pool) drain(ctx context.Context) error {
+// Drain waits until nothing is held, transfers included, and ends the goroutines.
+func (p *Pool) Drain(ctx context.Context) error {
 	drained := make(chan struct{})
 	p.mu.Lock()
 	if len(p.lanes) == 0 {
