@@ -21,18 +21,17 @@ type Call struct {
 	// Replayed is true if the call's approval was granted to an earlier request
 	// too, so the call may have been made already.
 	Replayed bool
-	// Stream says how a model's reply may be streamed. See [Call.NewText].
-	Stream bus.StreamMode
-
-	wrapped *wrappedCall
 }
 
 type callKey struct{}
 
 // CallFrom returns the call that a wrapped function is running for.
 func CallFrom(ctx context.Context) (Call, bool) {
-	call, ok := ctx.Value(callKey{}).(Call)
-	return call, ok
+	k, ok := ctx.Value(callKey{}).(*wrappedCall)
+	if !ok {
+		return Call{}, false
+	}
+	return k.seen, true
 }
 
 // wrappedCall is a call between its before and after events.
@@ -41,6 +40,8 @@ type wrappedCall struct {
 	// event holds the data as the hooks have left it so far.
 	event    bus.Event
 	decision bus.Decision
+	// seen is for the wrapped function, whose context may outlive the call.
+	seen Call
 
 	observeAfter bool
 }
@@ -107,14 +108,8 @@ func (k *wrappedCall) accept(ctx context.Context, decision bus.Decision) error {
 }
 
 func (k *wrappedCall) context(ctx context.Context) context.Context {
-	stream := k.decision.Stream
-	switch {
-	case k.observeAfter:
-		stream = bus.StreamUntouched
-	case k.client.options.HoldStreams || (stream != bus.StreamLive && stream != bus.StreamUntouched):
-		stream = bus.StreamHeld
-	}
-	return context.WithValue(ctx, callKey{}, Call{k.event.CallID, k.event.Extra, k.decision.Replayed, stream, k})
+	k.seen = Call{k.event.CallID, k.event.Extra, k.decision.Replayed}
+	return context.WithValue(ctx, callKey{}, k)
 }
 
 // complete makes the call, unless a hook stood in for it, and sends the after

@@ -57,12 +57,11 @@ type stream struct {
 }
 
 func (s *stream) read(ctx context.Context, model bus.Model, run StreamFunc) (_ bus.JSON, usage *bus.Usage, err error) {
-	call, _ := CallFrom(ctx)
-	s.text = call.NewText()
+	s.text = NewText(ctx)
 	reading, stop := context.WithCancel(ctx)
 	s.stop = stop
 	defer stop()
-	if call.Stream == bus.StreamLive {
+	if s.text.Mode() == bus.StreamLive {
 		s.relay(ctx, func(emit func(string)) { usage, err = run(reading, model, emit) })
 	} else {
 		usage, err = run(reading, model, func(piece string) {

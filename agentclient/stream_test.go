@@ -58,8 +58,7 @@ func TestHoldStreamsSendsNothingEarly(t *testing.T) {
 	s := hooktest.Serve(t, liveChain)
 	ended := false
 	for _, err := range s.NewClient(agentclient.Options{HoldStreams: true}).StreamModel(t.Context(), chat, func(ctx context.Context, _ bus.Model, emit func(string)) (*bus.Usage, error) {
-		call, _ := agentclient.CallFrom(ctx)
-		assert.Equal(t, bus.StreamHeld, call.Stream)
+		assert.Equal(t, bus.StreamHeld, agentclient.NewText(ctx).Mode())
 		emit("one")
 		ended = true
 		return nil, nil

@@ -25,19 +25,31 @@ type Text struct {
 	released strings.Builder
 }
 
-// NewText starts a text of the reply to a model call.
-func (c Call) NewText() *Text {
-	t := &Text{client: c.wrapped.client, event: c.wrapped.event, mode: c.Stream}
+// NewText starts a text of the reply to the model call that ctx was given for, while its
+// function runs. With any other context the text is held.
+func NewText(ctx context.Context) *Text {
+	t := &Text{mode: bus.StreamHeld}
+	k, ok := ctx.Value(callKey{}).(*wrappedCall)
+	if !ok {
+		return t
+	}
+	t.client, t.event = k.client, k.event
 	t.event.Point, t.event.Model.Prompt = bus.AfterModel, nil
+	switch mode := k.decision.Stream; {
+	case k.observeAfter:
+		t.mode = bus.StreamUntouched
+	case !k.client.options.HoldStreams && (mode == bus.StreamLive || mode == bus.StreamUntouched):
+		t.mode = mode
+	}
 	return t
 }
 
 // Next takes what the model has added, and returns what may now go to the reader. In a
 // live stream that is one round trip, so give it all that arrived during the last one.
-// With last, the text ends, and all of it is released unless the stream is [Text.Held].
+// With last, the text ends, and all of it is released unless it is held.
 // After an error, which is a *DeniedError, nothing more of the reply may be passed on.
 func (t *Text) Next(ctx context.Context, added string, last bool) (string, error) {
-	if t.Held() {
+	if t.mode == bus.StreamHeld {
 		return "", nil
 	}
 	t.unsent = append(t.unsent, added...)
@@ -77,8 +89,8 @@ func (t *Text) decide(ctx context.Context, text string, last bool) (string, erro
 	return decision.Piece.Text, nil
 }
 
-// Held reports whether the rest of the text waits for the after event. A live text can become held.
-func (t *Text) Held() bool { return t.mode != bus.StreamLive && t.mode != bus.StreamUntouched }
+// Mode says how the text goes. A live text can become held, and its rest then waits for the after event.
+func (t *Text) Mode() bus.StreamMode { return t.mode }
 
 // Rest takes the whole text as the after event's hooks left it, and returns the part that
 // has not been released. It fails with a *DeniedError if they changed a part that has.
