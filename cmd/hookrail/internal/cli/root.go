@@ -73,9 +73,14 @@ func newRoot() *cobra.Command {
 		Run: func(cmd *cobra.Command, _ []string) { cmd.Println("hookrail version", version()) },
 	})
 	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
 	for _, command := range root.Commands() {
-		if command.Name() == "help" {
+		switch command.Name() {
+		case "help":
 			command.Args = namesACommand
+		case "completion":
+			// Cobra checks the arguments only of a command that can run.
+			command.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 		}
 	}
 	return root

@@ -14,3 +14,8 @@ func TestHelpOnAnUnknownCommandIsAUsageError(t *testing.T) {
 	assert.Zero(t, Main([]string{"help", "audit", "export"}))
 	assert.Zero(t, Main([]string{"help", "install", "codex"}))
 }
+
+func TestCompletionForAnUnknownShellIsAUsageError(t *testing.T) {
+	assert.Equal(t, exitUsage, Main([]string{"completion", "nope"}))
+	assert.Zero(t, Main([]string{"completion"}))
+}
