@@ -31,6 +31,10 @@ type Connection struct {
 	// InboxPrefix starts this connection's reply subjects, so that the server can
 	// keep others from reading them. It must start with "_INBOX." or "_INBOX_".
 	InboxPrefix string
+
+	// JetStreamDomain is where the streams are, if the server is a leaf node outside it.
+	// Workers, consumers and stores on the connection use it, through JetStream.
+	JetStreamDomain string
 }
 
 // Connect dials NATS. The first attempt must succeed; after that the connection
@@ -47,6 +51,9 @@ func (c Connection) Connect(options ...nats.Option) (*nats.Conn, error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot connect to NATS at %s: %w", withoutCredentials(address), err)
+	}
+	if c.JetStreamDomain != "" {
+		setDomain(conn, c.JetStreamDomain)
 	}
 	return conn, nil
 }
@@ -79,6 +86,9 @@ func (c Connection) options() ([]nats.Option, error) {
 	add(c.InboxPrefix != "", nats.CustomInboxPrefix(c.InboxPrefix))
 	if c.InboxPrefix != "" && !IsInbox(c.InboxPrefix+".x") {
 		return nil, errors.New("the inbox prefix must start with _INBOX. or _INBOX_, as workers answer to nothing else")
+	}
+	if strings.ContainsAny(c.JetStreamDomain, ".*> \t\r\n") {
+		return nil, errors.New("a JetStream domain is one name, with no dot, wildcard or space")
 	}
 	if c.NKeyFile != "" {
 		option, err := nats.NkeyOptionFromSeed(c.NKeyFile)

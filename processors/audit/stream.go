@@ -3,12 +3,11 @@ package audit
 
 import (
 	"context"
-	"errors"
-	"fmt"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/streams"
 )
 
 // StreamConfig returns the settings of a new audit stream: one replica, and no
@@ -28,12 +27,6 @@ func StreamConfig() jetstream.StreamConfig {
 
 // EnsureStream creates the audit stream if it is missing. It never alters an existing one.
 func EnsureStream(ctx context.Context, js jetstream.JetStream) error {
-	_, err := js.Stream(ctx, bus.AuditStream)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		_, err = js.CreateStream(ctx, StreamConfig())
-	}
-	if err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
-		return fmt.Errorf("opening the JetStream stream %s: %w", bus.AuditStream, err)
-	}
-	return nil
+	_, err := streams.Open(ctx, js, StreamConfig())
+	return err
 }

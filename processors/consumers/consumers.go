@@ -14,6 +14,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/streams"
 	"github.com/hookrail/hookrail/processors/audit"
 	"github.com/hookrail/hookrail/processors/config"
 	"github.com/hookrail/hookrail/processors/internal/consume/metrics"
@@ -54,11 +56,17 @@ func Start(ctx context.Context, conn *nats.Conn, options Options) (*Group, error
 	if err != nil {
 		return nil, err
 	}
-	js, err := jetstream.New(conn)
+	js, err := bus.JetStream(conn)
 	if err != nil {
 		return nil, err
 	}
+	if err := streams.CheckServer(conn); err != nil {
+		return nil, err
+	}
 	if err := audit.EnsureStream(ctx, js); err != nil {
+		return nil, err
+	}
+	if err := streams.Check(ctx, js, audit.StreamConfig(), StreamConfig()); err != nil {
 		return nil, err
 	}
 	g := &Group{js: js, logger: logger, observers: observers.NewGroup(js, logger), counting: counting{js: js, logger: logger}}

@@ -33,7 +33,7 @@ type Status struct {
 func List(ctx context.Context, conn *nats.Conn) ([]Status, error) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	js, err := jetstream.New(conn)
+	js, err := bus.JetStream(conn)
 	if err != nil {
 		return nil, err
 	}

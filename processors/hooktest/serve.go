@@ -108,7 +108,7 @@ func (s *Server) Records(count int) []*bus.Record {
 	s.t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), testTimeout)
 	defer cancel()
-	js, err := jetstream.New(s.Conn)
+	js, err := bus.JetStream(s.Conn)
 	must(s.t, err)
 	consumer, err := js.OrderedConsumer(ctx, bus.AuditStream, jetstream.OrderedConsumerConfig{FilterSubjects: []string{bus.AuditSubjects}})
 	must(s.t, err)

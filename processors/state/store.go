@@ -35,7 +35,7 @@ type Store struct {
 
 // New returns a store. It sends nothing, and the connection stays the caller's.
 func New(conn *nats.Conn) (*Store, error) {
-	js, err := jetstream.New(conn)
+	js, err := bus.JetStream(conn)
 	if err != nil {
 		return nil, err
 	}

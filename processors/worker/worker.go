@@ -13,18 +13,19 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nuid"
 	"go.opentelemetry.io/otel/trace"
 	"golang.org/x/time/rate"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/streams"
 	"github.com/hookrail/hookrail/processors/audit"
 	"github.com/hookrail/hookrail/processors/config"
 	"github.com/hookrail/hookrail/processors/internal/hooktype"
 	"github.com/hookrail/hookrail/processors/internal/policy/loader"
 	"github.com/hookrail/hookrail/processors/internal/pool"
 	"github.com/hookrail/hookrail/processors/internal/store/control"
+	"github.com/hookrail/hookrail/processors/internal/store/table"
 	"github.com/hookrail/hookrail/processors/internal/stream/recorder"
 )
 
@@ -109,7 +110,7 @@ func Start(ctx context.Context, conn *nats.Conn, options Options) (*Worker, erro
 	if options.TracerProvider != nil {
 		w.tracer = options.TracerProvider.Tracer("github.com/hookrail/hookrail/processors/worker")
 	}
-	js, err := jetstream.New(conn)
+	js, err := bus.JetStream(conn)
 	if err != nil {
 		return nil, err
 	}
@@ -118,6 +119,9 @@ func Start(ctx context.Context, conn *nats.Conn, options Options) (*Worker, erro
 	}
 	loaded, err := w.load()
 	if err != nil {
+		return nil, err
+	}
+	if err := streams.CheckServer(conn); err != nil {
 		return nil, err
 	}
 	if err := audit.EnsureStream(ctx, js); err != nil {
@@ -131,6 +135,9 @@ func Start(ctx context.Context, conn *nats.Conn, options Options) (*Worker, erro
 	background, stop := context.WithCancel(context.WithoutCancel(ctx))
 	w.stopBackground = stop
 	if err := w.startState(ctx, loaded); err != nil {
+		return nil, errors.Join(err, w.Drain(ctx))
+	}
+	if err := streams.Check(ctx, js, append(table.StreamConfigs(), audit.StreamConfig())...); err != nil {
 		return nil, errors.Join(err, w.Drain(ctx))
 	}
 	if err := w.subscribe(); err != nil {

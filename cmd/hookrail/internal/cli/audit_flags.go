@@ -98,7 +98,7 @@ func (f *natsFlags) asAuditor(use func(jetstream.JetStream) error) error {
 		return err
 	}
 	defer conn.Close()
-	js, err := jetstream.New(conn)
+	js, err := bus.JetStream(conn)
 	if err != nil {
 		return err
 	}

@@ -27,6 +27,7 @@ func (f *natsFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.CAFile, "tls-ca", "", "`FILE` of the certificates that verify the NATS server")
 	flags.StringVar(&f.CertFile, "tls-cert", "", "client certificate `FILE`")
 	flags.StringVar(&f.KeyFile, "tls-key", "", "client key `FILE`")
+	flags.StringVar(&f.JetStreamDomain, "js-domain", "", "the JetStream `DOMAIN` that holds the streams, if the server is a leaf node outside it")
 	flags.StringVar(&f.InboxPrefix, "inbox-prefix", "", "`PREFIX` of this connection's reply subjects")
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/common/model"
 	"github.com/spf13/cobra"
 
+	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/cmd/hookrail/internal/provision"
 )
 
@@ -24,6 +25,7 @@ type setupFlags struct {
 
 	replicas              int
 	maxAge, maxBytes      string
+	streamMaxBytes        []string
 	wait                  time.Duration
 	force, dryRun, asJSON bool
 }
@@ -49,6 +51,7 @@ func newSetupCommand() *cobra.Command {
 	flags.IntVar(&f.replicas, "replicas", 0, "keep each stream on `N` servers (a new stream: 1)")
 	flags.StringVar(&f.maxAge, "max-age", "", "remove audit records after this `AGE`, such as 36h, 90d or 7y; none keeps them all")
 	flags.StringVar(&f.maxBytes, "max-bytes", "", "refuse audit records past this `SIZE`, such as 50GiB; none for no limit")
+	flags.StringSliceVar(&f.streamMaxBytes, "stream-max-bytes", nil, "the `[STREAM=]SIZE` of one stream, such as vault=5GiB, or of each but the audit stream; may be repeated")
 	flags.BoolVar(&f.force, "force", false, "make a change even if it erases records or leaves the stream full")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "say what would change, and change nothing")
 	flags.DurationVar(&f.wait, "wait", time.Minute, "how long to wait for a cluster that is still forming")
@@ -72,17 +75,48 @@ func (f *setupFlags) settings(replicasGiven bool) (settings provision.Settings, 
 		}
 		settings.MaxAge = new(time.Duration(age))
 	}
-	if strings.EqualFold(f.maxBytes, "none") {
-		settings.MaxBytes = new(int64)
-	} else if f.maxBytes != "" {
-		// A bare number is more likely a forgotten unit than a stream of a few bytes.
-		size, err := humanize.ParseBytes(f.maxBytes)
-		if err != nil || size < 1<<10 || size > math.MaxInt64 {
-			return settings, usageErrorf("--max-bytes must be none, or 1KiB or more, such as 50GiB")
+	settings.MaxBytes, err = f.sizes()
+	return settings, err
+}
+
+func (f *setupFlags) sizes() (sizes map[string]int64, err error) {
+	sizes = map[string]int64{}
+	for _, text := range f.streamMaxBytes {
+		name, sizeText, named := strings.Cut(text, "=")
+		if !named {
+			sizeText = text
 		}
-		settings.MaxBytes = new(int64(size))
+		size, err := parseSize("--stream-max-bytes", sizeText)
+		if err != nil {
+			return nil, err
+		}
+		found := !named
+		for _, stream := range provision.Names() {
+			// A size for one stream stands, wherever the size for all is given.
+			if _, set := sizes[stream]; !named && !set && stream != bus.AuditStream {
+				sizes[stream] = size
+			} else if named && strings.HasSuffix("_"+stream, "_"+strings.ToUpper(name)) {
+				sizes[stream], found = size, true
+			}
+		}
+		if !found {
+			return nil, usageErrorf("--stream-max-bytes must name one of %s, or its last word", strings.Join(provision.Names(), ", "))
+		}
 	}
-	return settings, nil
+	if f.maxBytes != "" {
+		sizes[bus.AuditStream], err = parseSize("--max-bytes", f.maxBytes)
+	}
+	return sizes, err
+}
+
+// parseSize returns zero for none.
+func parseSize(flag, text string) (int64, error) {
+	size, err := humanize.ParseBytes(text)
+	// A bare number is more likely a forgotten unit than a stream of a few bytes.
+	if !strings.EqualFold(text, "none") && (err != nil || size < 1<<10 || size > math.MaxInt64) {
+		return 0, usageErrorf("%s must be none, or 1KiB or more, such as 50GiB", flag)
+	}
+	return int64(size), nil
 }
 
 func (f *setupFlags) run(cmd *cobra.Command) error {
@@ -102,7 +136,7 @@ func (f *setupFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 	defer conn.Close()
-	js, err := jetstream.New(conn)
+	js, err := bus.JetStream(conn)
 	if err != nil {
 		return err
 	}
@@ -127,12 +161,7 @@ func (f *setupFlags) provision(ctx context.Context, js jetstream.JetStream, sett
 			return nil, fmt.Errorf("nothing was changed: this would %s.\nAdd --force if that is meant; `hookrail audit export` saves records", steps[i].Harm)
 		}
 	}
-	for i := range steps {
-		if err := steps[i].Apply(ctx, js); err != nil {
-			return steps[:i], err
-		}
-	}
-	return steps, nil
+	return provision.Apply(ctx, js, steps)
 }
 
 func (f *setupFlags) print(cmd *cobra.Command, steps []provision.Step) error {

@@ -12,8 +12,6 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/hookrail/hookrail/agentclient"
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/bus/embedded"
@@ -115,7 +113,7 @@ func printRecords(ctx context.Context, connection bus.Connection, out io.Writer)
 		return err
 	}
 	defer conn.Close()
-	js, err := jetstream.New(conn)
+	js, err := bus.JetStream(conn)
 	if err != nil {
 		return err
 	}

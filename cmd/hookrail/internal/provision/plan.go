@@ -10,14 +10,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/streams"
 )
-
-// Change is one setting of a stream. From is empty for a new stream.
-type Change struct {
-	Setting string `json:"setting"`
-	From    string `json:"from,omitzero"`
-	To      string `json:"to"`
-}
 
 const (
 	noLimit = "none"
@@ -29,35 +23,36 @@ const (
 func (s *Step) planCreation(settings Settings) {
 	s.Action = Create
 	settings.applyTo(&s.config)
-	s.Changes = []Change{{Setting: "replicas", To: strconv.Itoa(cmp.Or(s.config.Replicas, 1))}}
+	streams.Upgrade(&s.config, s.config)
+	s.Changes = []streams.Change{{Setting: "replicas", To: strconv.Itoa(cmp.Or(s.config.Replicas, 1))}}
 	if s.Stream == bus.AuditStream {
-		s.Changes = append(s.Changes, Change{Setting: "max_age", To: ageText(s.config.MaxAge)}, Change{Setting: "max_bytes", To: sizeText(s.config.MaxBytes)})
+		s.Changes = append(s.Changes, streams.Change{Setting: "max_age", To: ageText(s.config.MaxAge)})
+	}
+	if s.Stream == bus.AuditStream || s.config.MaxBytes > 0 {
+		s.Changes = append(s.Changes, streams.Change{Setting: "max_bytes", To: sizeText(s.config.MaxBytes)})
 	}
 }
 
 // planUpdate starts from the stream as it is, so that placement and the like survive.
 func (s *Step) planUpdate(now *jetstream.StreamInfo, settings Settings) {
-	wanted, old := s.config, now.Config
-	s.config = old
-	settings.applyTo(&s.config)
-	if wanted.Discard == jetstream.DiscardNew {
-		s.config.Discard = jetstream.DiscardNew
-	}
-	s.config.DenyDelete, s.config.DenyPurge = old.DenyDelete || wanted.DenyDelete, old.DenyPurge || wanted.DenyPurge
-
-	s.Action, s.Changes = Keep, []Change{}
+	wanted, old, next := s.config, now.Config, &s.config
+	*next = old
+	settings.applyTo(next)
+	s.Action, s.Changes = Keep, []streams.Change{}
 	note := func(changed bool, setting, from, to string) {
 		if changed {
-			s.Action, s.Changes = Update, append(s.Changes, Change{setting, from, to})
+			s.Changes = append(s.Changes, streams.Change{Setting: setting, From: from, To: to})
 		}
 	}
-	next := &s.config
 	note(next.Replicas != old.Replicas, "replicas", strconv.Itoa(old.Replicas), strconv.Itoa(next.Replicas))
 	note(next.MaxAge != old.MaxAge, "max_age", ageText(old.MaxAge), ageText(next.MaxAge))
 	note(next.MaxBytes != old.MaxBytes, "max_bytes", sizeText(old.MaxBytes), sizeText(next.MaxBytes))
-	note(next.Discard != old.Discard, "discard", "old", "new")
-	note(next.DenyDelete != old.DenyDelete, "deny_delete", "false", "true")
-	note(next.DenyPurge != old.DenyPurge, "deny_purge", "false", "true")
+	if s.bucket == nil {
+		s.Changes = append(s.Changes, streams.Upgrade(next, wanted)...)
+	}
+	if len(s.Changes) > 0 {
+		s.Action = Update
+	}
 	s.Harm = harm(now, next)
 }
 
@@ -65,18 +60,15 @@ func (s Settings) applyTo(config *jetstream.StreamConfig) {
 	if s.Replicas != nil {
 		config.Replicas = *s.Replicas
 	}
-	if config.Name != bus.AuditStream {
-		return
+	if size, given := s.MaxBytes[config.Name]; given {
+		config.MaxBytes = cmp.Or(size, -1)
 	}
-	if s.MaxAge != nil && *s.MaxAge != config.MaxAge {
+	if config.Name == bus.AuditStream && s.MaxAge != nil && *s.MaxAge != config.MaxAge {
 		config.MaxAge = *s.MaxAge
 		// The window cannot be longer than the age. At zero the server picks it anew.
 		if config.Duplicates <= duplicateWindow || (config.MaxAge > 0 && config.Duplicates > config.MaxAge) {
 			config.Duplicates = 0
 		}
-	}
-	if s.MaxBytes != nil {
-		config.MaxBytes = cmp.Or(*s.MaxBytes, -1)
 	}
 }
 
@@ -89,7 +81,11 @@ func harm(now *jetstream.StreamInfo, next *jetstream.StreamConfig) string {
 		return fmt.Sprintf("erase the records stored from %s until %s ago", held.FirstTime.UTC().Format(time.RFC3339), ageText(next.MaxAge))
 	// A stream that discards new messages keeps its old ones even past its limit.
 	case isLowered(now.Config.MaxBytes, next.MaxBytes) && held.Bytes >= uint64(next.MaxBytes):
-		return fmt.Sprintf("leave the audit stream full at %s, so that calls are denied", humanize.IBytes(held.Bytes))
+		name := next.Name
+		if name == bus.AuditStream {
+			name = "the audit stream"
+		}
+		return fmt.Sprintf("leave %s full at %s, so that calls are denied", name, humanize.IBytes(held.Bytes))
 	}
 	return ""
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/hookrail/hookrail/bus/unstable/streams"
 	"github.com/hookrail/hookrail/processors/audit"
 	"github.com/hookrail/hookrail/processors/consumers"
 	"github.com/hookrail/hookrail/processors/state"
@@ -20,9 +21,9 @@ import (
 // Settings are what was asked for. A nil one leaves an existing stream as it is.
 type Settings struct {
 	Replicas *int
-	// MaxAge and MaxBytes concern the audit stream alone. Zero means no limit.
+	// MaxAge concerns the audit stream alone, and MaxBytes is by a stream's name. Zero means no limit.
 	MaxAge   *time.Duration
-	MaxBytes *int64
+	MaxBytes map[string]int64
 }
 
 // Action is what a Step does to its stream.
@@ -37,9 +38,9 @@ const (
 
 // Step is the plan for one stream.
 type Step struct {
-	Stream  string   `json:"stream"`
-	Action  Action   `json:"action"`
-	Changes []Change `json:"changes"`
+	Stream  string           `json:"stream"`
+	Action  Action           `json:"action"`
+	Changes []streams.Change `json:"changes"`
 	// Harm completes "this would …" if the step erases records or leaves the stream full.
 	Harm string `json:"harm,omitzero"`
 
@@ -48,18 +49,35 @@ type Step struct {
 	bucket *jetstream.KeyValueConfig
 }
 
-// Plan compares each stream with what it should be. It changes nothing.
-func Plan(ctx context.Context, js jetstream.JetStream, settings Settings) ([]Step, error) {
-	var steps []Step
-	for _, config := range slices.Concat([]jetstream.StreamConfig{audit.StreamConfig()}, state.StreamConfigs(), []jetstream.StreamConfig{consumers.StreamConfig()}) {
-		steps = append(steps, Step{config: config})
+func configs() []jetstream.StreamConfig {
+	return slices.Concat([]jetstream.StreamConfig{audit.StreamConfig()}, state.StreamConfigs(), []jetstream.StreamConfig{consumers.StreamConfig()})
+}
+
+func newSteps() (steps []Step) {
+	for _, config := range configs() {
+		steps = append(steps, Step{Stream: config.Name, config: config})
 	}
 	bucket := consumers.BucketConfig()
-	steps = append(steps, Step{config: jetstream.StreamConfig{Name: "KV_" + bucket.Bucket}, bucket: &bucket})
+	name := "KV_" + bucket.Bucket
+	return append(steps, Step{Stream: name, config: jetstream.StreamConfig{Name: name}, bucket: &bucket})
+}
 
+// Names lists the streams.
+func Names() (names []string) {
+	for _, step := range newSteps() {
+		names = append(names, step.Stream)
+	}
+	return names
+}
+
+// Plan compares each stream with what it should be. It changes nothing.
+func Plan(ctx context.Context, js jetstream.JetStream, settings Settings) ([]Step, error) {
+	if err := streams.CheckServer(js.Conn()); err != nil {
+		return nil, err
+	}
+	steps := newSteps()
 	for i := range steps {
 		step := &steps[i]
-		step.Stream = step.config.Name
 		var stream jetstream.Stream
 		err := persist(ctx, func(ctx context.Context) (err error) {
 			stream, err = js.Stream(ctx, step.Stream)
@@ -77,14 +95,24 @@ func Plan(ctx context.Context, js jetstream.JetStream, settings Settings) ([]Ste
 	return steps, nil
 }
 
-// Apply carries the step out.
-func (s *Step) Apply(ctx context.Context, js jetstream.JetStream) error {
+// Apply carries a plan out. It returns the steps that were taken, with an error too.
+func Apply(ctx context.Context, js jetstream.JetStream, steps []Step) ([]Step, error) {
+	for i := range steps {
+		if err := steps[i].apply(ctx, js); err != nil {
+			return steps[:i], err
+		}
+	}
+	// An old server behind a leaf node takes settings that it does not know, and ignores them.
+	return steps, persist(ctx, func(ctx context.Context) error { return streams.Check(ctx, js, configs()...) })
+}
+
+func (s *Step) apply(ctx context.Context, js jetstream.JetStream) error {
 	err := persist(ctx, func(ctx context.Context) (err error) {
 		switch {
 		case s.Action == Update:
 			_, err = js.UpdateStream(ctx, s.config)
 		case s.Action == Create && s.bucket != nil:
-			s.bucket.Replicas = s.config.Replicas
+			s.bucket.Replicas, s.bucket.MaxBytes = s.config.Replicas, s.config.MaxBytes
 			_, err = js.CreateKeyValue(ctx, *s.bucket)
 		case s.Action == Create:
 			_, err = js.CreateStream(ctx, s.config)
@@ -92,7 +120,7 @@ func (s *Step) Apply(ctx context.Context, js jetstream.JetStream) error {
 		return err
 	})
 	if err != nil {
-		return fmt.Errorf("cannot %s the stream %s: %w", s.Action, s.Stream, err)
+		return fmt.Errorf("cannot %s the stream %s: %w", s.Action, s.Stream, streams.WithAdvice(err))
 	}
 	return nil
 }

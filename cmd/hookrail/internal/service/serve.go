@@ -2,9 +2,15 @@ package service
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/bus/embedded"
+	"github.com/hookrail/hookrail/bus/unstable/streams"
+	"github.com/hookrail/hookrail/cmd/hookrail/internal/provision"
 	"github.com/hookrail/hookrail/cmd/hookrail/internal/web/access"
 	"github.com/hookrail/hookrail/processors/worker"
 )
@@ -30,14 +36,46 @@ func Serve(ctx context.Context, config Config, options ServeOptions) (*Service, 
 			return err
 		}
 		s.SealKeyFile = options.SealKeyFile
-		if err := s.startConsumers(ctx, options.Worker.ConfigFile, options.SealKeyFile); err != nil {
+		if err := s.withCurrentStreams(ctx, func() error { return s.startConsumers(ctx, options.Worker.ConfigFile, options.SealKeyFile) }); err != nil {
 			return err
 		}
-		if err := s.startWorker(ctx, options.Worker); err != nil {
+		if err := s.withCurrentStreams(ctx, func() error { return s.startWorker(ctx, options.Worker) }); err != nil {
 			return err
 		}
 		return s.startGateway(options.Tokens)
 	})
+}
+
+// withCurrentStreams does setup's work if a part refuses the streams, as
+// setup could not connect to a serve that does not start.
+func (s *Service) withCurrentStreams(ctx context.Context, startPart func() error) error {
+	refusal := startPart()
+	if !errors.Is(refusal, streams.ErrSettings) {
+		return refusal
+	}
+	js, err := s.jetStream("setup")
+	if err != nil {
+		return err
+	}
+	updating, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	steps, err := provision.Plan(updating, js, provision.Settings{})
+	if err == nil {
+		_, err = provision.Apply(updating, js, steps)
+	}
+	if err != nil {
+		return errors.Join(refusal, err)
+	}
+	s.config.Logger.Info("brought the streams up to date")
+	return startPart()
+}
+
+func (s *Service) jetStream(role string) (jetstream.JetStream, error) {
+	conn, err := s.Connect(role)
+	if err != nil {
+		return nil, err
+	}
+	return bus.JetStream(conn)
 }
 
 func (s *Service) startNATS(options *ServeOptions) error {

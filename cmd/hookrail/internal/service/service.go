@@ -20,6 +20,9 @@ import (
 // DefaultDrain is how long a stop waits for calls and their records.
 const DefaultDrain = 20 * time.Second
 
+// startTimeout outlasts the election of a leader.
+const startTimeout = 30 * time.Second
+
 // Config is what every service is given.
 type Config struct {
 	NATS bus.Connection

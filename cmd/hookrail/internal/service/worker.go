@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -23,7 +22,7 @@ func (s *Service) startWorker(ctx context.Context, options worker.Options) error
 	if options.TracerProvider, err = s.startTracing(ctx); err != nil {
 		return err
 	}
-	starting, cancel := context.WithTimeout(ctx, 30*time.Second)
+	starting, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	w, err := worker.Start(starting, conn, options)
 	if err != nil {

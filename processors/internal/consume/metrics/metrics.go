@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/streams"
 	"github.com/hookrail/hookrail/processors/audit"
 	"github.com/hookrail/hookrail/processors/internal/stream/tail"
 )
@@ -153,7 +154,7 @@ func (c *Counter) restore(ctx context.Context) error {
 	if c.totals != nil {
 		return nil
 	}
-	store, err := openStore(ctx, c.js)
+	store, err := streams.Open(ctx, c.js, StreamConfig())
 	if err != nil {
 		return err
 	}
@@ -210,7 +211,7 @@ func (c *Counter) save(ctx context.Context) {
 	if c.totals == nil || c.totals.position == c.saved {
 		return
 	}
-	_, err := openStore(ctx, c.js)
+	_, err := streams.Open(ctx, c.js, StreamConfig())
 	if err == nil {
 		err = save(ctx, c.js, c.totals.snapshot())
 	}

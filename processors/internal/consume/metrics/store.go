@@ -77,17 +77,6 @@ func unreadable(cause error) error {
 	return fmt.Errorf("the saved totals cannot be read (%w); to count again from the start, delete the stream %s", cause, storeName)
 }
 
-func openStore(ctx context.Context, js jetstream.JetStream) (jetstream.Stream, error) {
-	stream, err := js.Stream(ctx, storeName)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		stream, err = js.CreateStream(ctx, StreamConfig())
-	}
-	if err != nil {
-		return nil, fmt.Errorf("opening the JetStream stream %s: %w", storeName, err)
-	}
-	return stream, nil
-}
-
 func save(ctx context.Context, js jetstream.JetStream, s *snapshot) error {
 	var packed bytes.Buffer
 	zip, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed)

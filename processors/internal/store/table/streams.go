@@ -2,10 +2,11 @@ package table
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/hookrail/hookrail/bus/unstable/streams"
 )
 
 // The streams, and the starts of their subjects.
@@ -58,13 +59,7 @@ func StreamConfigs() []jetstream.StreamConfig {
 func EnsureStreams(ctx context.Context, js jetstream.JetStream) error {
 	for _, config := range StreamConfigs() {
 		err := Persist(ctx, func(ctx context.Context) error {
-			_, err := js.Stream(ctx, config.Name)
-			if errors.Is(err, jetstream.ErrStreamNotFound) {
-				_, err = js.CreateStream(ctx, config)
-			}
-			if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
-				return nil
-			}
+			_, err := streams.Open(ctx, js, config)
 			return Unavailable(config.Name, err)
 		})
 		if err != nil {

@@ -11,6 +11,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/hookrail/hookrail/bus/unstable/streams"
 )
 
 const parallelRequests = 64
@@ -45,7 +47,7 @@ func (t Table) request(ctx context.Context, request rowRequest) (Row, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, TryTimeout)
 	defer cancel()
-	msg, err := t.js.Conn().RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"STREAM.MSG.GET."+t.stream, body)
+	msg, err := t.js.Conn().RequestWithContext(ctx, streams.APIPrefix(t.js)+"STREAM.MSG.GET."+t.stream, body)
 	if err != nil {
 		return Row{}, Unavailable(t.stream, err)
 	}

@@ -5,8 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
+	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors/audit"
 )
 
@@ -72,7 +71,7 @@ func (w *Writer) resend(now time.Time) (noStream bool) {
 
 // recreateStream serves a worker that has reconnected to a server with empty storage.
 func (w *Writer) recreateStream(ctx context.Context, wanted <-chan struct{}) {
-	js, err := jetstream.New(w.conn)
+	js, err := bus.JetStream(w.conn)
 	for err == nil {
 		select {
 		case <-ctx.Done():

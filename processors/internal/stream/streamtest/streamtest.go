@@ -57,7 +57,7 @@ func (s *Server) Connect() jetstream.JetStream {
 	conn, err := bus.Connection{URL: s.nats.URL()}.Connect()
 	require.NoError(s.t, err)
 	s.t.Cleanup(conn.Close)
-	js, err := jetstream.New(conn)
+	js, err := bus.JetStream(conn)
 	require.NoError(s.t, err)
 	return js
 }

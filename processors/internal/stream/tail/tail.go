@@ -15,6 +15,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/hookrail/hookrail/bus/unstable/streams"
 )
 
 const (
@@ -53,16 +55,10 @@ func NewReader(js jetstream.JetStream, consumer jetstream.Consumer) (*Reader, er
 	if err != nil {
 		return nil, err
 	}
-	prefix := jetstream.DefaultAPIPrefix
-	if options := js.Options(); options.APIPrefix != "" {
-		prefix = strings.TrimSuffix(options.APIPrefix, ".") + "."
-	} else if options.Domain != "" {
-		prefix = "$JS." + options.Domain + ".API."
-	}
 	info := consumer.CachedInfo()
 	return &Reader{
 		conn: js.Conn(), consumer: consumer, inbox: inbox,
-		pullSubject: prefix + "CONSUMER.MSG.NEXT." + info.Stream + "." + info.Name,
+		pullSubject: streams.APIPrefix(js) + "CONSUMER.MSG.NEXT." + info.Stream + "." + info.Name,
 		delivered:   info.Delivered.Consumer, pending: info.NumPending,
 	}, nil
 }

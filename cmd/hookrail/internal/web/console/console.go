@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/cmd/hookrail/internal/web/access"
 	"github.com/hookrail/hookrail/processors/state"
 )
@@ -45,7 +46,7 @@ type Console struct {
 
 // New returns the console of a server that listens on address. The connection stays the caller's.
 func New(conn *nats.Conn, tokens *access.Tokens, address string) (*Console, error) {
-	js, err := jetstream.New(conn)
+	js, err := bus.JetStream(conn)
 	if err != nil {
 		return nil, err
 	}
