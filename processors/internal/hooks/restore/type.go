@@ -14,7 +14,7 @@ var Type = hooktype.Define(func(config Config, env hooktype.Env) (hooktype.Spec,
 	hook, err := New(config, env.State.Vault)
 	return hooktype.Spec{
 		Hook: hook, DefaultPoints: []bus.Point{bus.BeforeTool}, Check: checkTools, Stateful: true, Encrypts: true,
-		Reveals: hooktype.Paths("tool.args", "result.output"),
+		Stream: bus.StreamLive, Reveals: hooktype.Paths("tool.args", "result.output"),
 	}, err
 })
 
