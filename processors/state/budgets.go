@@ -69,7 +69,7 @@ func (s *Store) Budgets(ctx context.Context, tenant, hook string) ([]Balance, er
 	if err != nil {
 		return nil, err
 	}
-	accounts, err := s.ledger.Accounts(ctx, tenant, hook, declared)
+	accounts, err := ledger.Accounts(ctx, s.accounts, s.now(), tenant, hook, declared)
 	if err != nil {
 		return nil, err
 	}

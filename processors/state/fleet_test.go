@@ -64,7 +64,7 @@ func (f *fleet) patient() context.Context {
 }
 
 func (f *fleet) admits(key string, tokens int64) bool {
-	accounts := ledger.New(f.js, f.now)
+	accounts := ledger.New(table.New(f.js, table.LedgerStream), f.now)
 	defer accounts.Close(f.Context())
 	event := &bus.Event{Tenant: "acme", Agent: "bot", Point: bus.BeforeModel, Source: "/test", ID: "1"}
 	_, refusal, err := accounts.Reserve(f.patient(), event, ledger.Claim{Budget: &f.budget, Key: key, Usage: bus.Usage{InputTokens: tokens}})

@@ -28,9 +28,9 @@ var (
 // Store is the fleet's state, as seen over one connection. It is safe for parallel calls.
 // A change is tried for ten seconds, which outlasts the election of a leader.
 type Store struct {
-	ledger                    *ledger.Ledger
-	approvals, control, audit table.Table
-	now                       func() time.Time
+	ledger                              *ledger.Ledger
+	accounts, approvals, control, audit table.Table
+	now                                 func() time.Time
 }
 
 // New returns a store. It sends nothing, and the connection stays the caller's.
@@ -43,8 +43,9 @@ func New(conn *nats.Conn) (*Store, error) {
 }
 
 func newStore(js jetstream.JetStream, now func() time.Time) *Store {
+	accounts := table.New(js, table.LedgerStream)
 	return &Store{
-		ledger: ledger.New(js, now), now: now,
+		accounts: accounts, ledger: ledger.New(accounts, now), now: now,
 		approvals: table.New(js, table.ApprovalStream), control: table.New(js, table.ControlStream), audit: table.New(js, bus.AuditStream),
 	}
 }

@@ -26,7 +26,11 @@ func (w *Worker) openState(js jetstream.JetStream) (err error) {
 		}
 	}
 	w.control = control.New(js)
-	w.state = hooktype.State{Ledger: ledger.New(js, time.Now), Vault: vault.New(js, keys), Approvals: table.New(js, table.ApprovalStream)}
+	w.state = hooktype.State{
+		Ledger:    ledger.New(table.New(js, table.LedgerStream), time.Now),
+		Vault:     vault.New(table.New(js, table.VaultStream), keys),
+		Approvals: table.New(js, table.ApprovalStream),
+	}
 	return nil
 }
 

@@ -117,9 +117,11 @@ func (a *Account) shift(due, amount int64) {
 	}
 }
 
-// life is how long the account is kept from now. What an operator gave is kept for ever.
-func (a *Account) life(now time.Time) time.Duration {
+// Lifetime is how long the account is kept from now. What an operator gave is kept for ever.
+func (a Account) Lifetime(now time.Time) time.Duration {
 	switch {
+	case a.Hook == "": // The row holds only marks.
+		return time.Second
 	case a.OwnLimit != nil, a.Closes == 0 && a.Credit > 0:
 		return 0
 	case a.Closes != 0:

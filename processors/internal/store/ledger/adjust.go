@@ -4,25 +4,27 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/hookrail/hookrail/processors/internal/store/table"
+	"github.com/hookrail/hookrail/processors/internal/store/txn"
 )
 
 const maxActionsKept = 8
 
 // Accounts lists the keys in use as they stand now, under the limits last declared. An empty tenant or hook selects all.
-func (l *Ledger) Accounts(ctx context.Context, tenant, hook string, declared []Declaration) ([]Account, error) {
+func Accounts(ctx context.Context, t table.Table, now time.Time, tenant, hook string, declared []Declaration) ([]Account, error) {
 	hooks := "*"
 	if hook != "" {
 		hooks = hookToken(hook)
 	}
-	rows, err := table.List[accountRow](ctx, l.table, table.AccountPrefix+cmp.Or(tenant, "*")+"."+hooks+".*")
+	rows, err := table.List[txn.HeadRow[Account]](ctx, t, table.AccountPrefix+cmp.Or(tenant, "*")+"."+hooks+".*")
 	if err != nil {
 		return nil, err
 	}
 	var accounts []Account
 	for _, r := range rows {
-		a := r.Account
+		a := r.Value
 		if a.Hook == "" {
 			continue
 		}
@@ -31,7 +33,7 @@ func (l *Ledger) Accounts(ctx context.Context, tenant, hook string, declared []D
 				a.Limit = d.Limit
 			}
 		}
-		a.advance(l.now())
+		a.advance(now)
 		accounts = append(accounts, a)
 	}
 	return accounts, nil
@@ -41,17 +43,17 @@ func (l *Ledger) Accounts(ctx context.Context, tenant, hook string, declared []D
 func (l *Ledger) Adjust(ctx context.Context, budget *Budget, tenant, key, action string, change func(*Account)) (Account, error) {
 	deadline, _ := ctx.Deadline()
 	var changed Account
-	op := l.submit(budget.subject(tenant, key), &operation{deadline: deadline, run: func(t *tx) error {
+	pending := l.store.Submit(operation{Head: budget.subject(tenant, key), Deadline: deadline, Run: func(t *tx) error {
 		a := budget.open(t, tenant, key)
 		if !slices.Contains(a.Actions, action) {
 			change(a)
 			a.Actions = withLatest(a.Actions, action, maxActionsKept)
-			t.save()
+			t.SaveHead()
 		}
 		changed = *a
 		return nil
 	}})
-	if err := l.await(ctx, op, deadline); err != nil {
+	if err := pending.Await(ctx, deadline); err != nil {
 		return Account{}, err
 	}
 	return changed, nil

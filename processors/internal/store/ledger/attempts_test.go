@@ -31,16 +31,16 @@ func TestAResendAfterTheSettlementIsNotCharged(t *testing.T) {
 			f.reserve(one, e[0], claim(b, 300))
 			f.settle(one, after("a", 120))
 			f.pass(time.Minute)
-			_, _, err := two.Reserve(patient(t), e[0], claim(b, 300))
+			_, _, err := two.Reserve(generous(t), e[0], claim(b, 300))
 			require.ErrorIs(t, err, ErrAttemptEnded)
-			assert.EqualValues(t, 120, f.used(one))
+			assert.EqualValues(t, 120, f.used())
 
 			undo := f.reserve(two, e[1], claim(b, 300))
-			assert.EqualValues(t, 420, f.used(one), "a new attempt reserves afresh")
-			_, _, err = one.Reserve(patient(t), e[0], claim(b, 300))
+			assert.EqualValues(t, 420, f.used(), "a new attempt reserves afresh")
+			_, _, err = one.Reserve(generous(t), e[0], claim(b, 300))
 			require.ErrorIs(t, err, ErrAttemptEnded)
 			undo(t.Context())
-			assert.EqualValues(t, 120, f.used(one), "the old attempt has no share in the new reservation")
+			assert.EqualValues(t, 120, f.used(), "the old attempt has no share in the new reservation")
 		})
 	}
 }
@@ -53,11 +53,11 @@ func TestAResendAfterARefusalIsNotCharged(t *testing.T) {
 			f.reserve(one, before("large"), claim(b, 900))
 			assert.Nil(t, f.reserve(one, e[0], claim(b, 300)))
 			f.settle(one, after("large", 10))
-			_, refusal, err := two.Reserve(patient(t), e[0], claim(b, 300))
+			_, refusal, err := two.Reserve(generous(t), e[0], claim(b, 300))
 			require.NoError(t, err)
 			require.NotNil(t, refusal)
 			assert.EqualValues(t, 100, refusal.Left, "it gets the first answer")
-			assert.EqualValues(t, 10, f.used(one))
+			assert.EqualValues(t, 10, f.used())
 
 			other.Hook = "other"
 			assert.NotNil(t, f.reserve(two, e[0], claim(other, 300)), "the refusal may have been a shadow budget's")
@@ -73,6 +73,6 @@ func TestAnEarlierPollOfASettledWaitIsNotCharged(t *testing.T) {
 	f.reserve(s, e[0], claim(b, 300))(t.Context())
 	require.NotNil(t, f.reserve(s, e[1], claim(b, 300)), "a pause does not end the attempt")
 	f.settle(s, after("a", 120))
-	_, _, err := s.Reserve(patient(t), e[0], claim(b, 300))
+	_, _, err := s.Reserve(generous(t), e[0], claim(b, 300))
 	require.ErrorIs(t, err, ErrAttemptEnded)
 }

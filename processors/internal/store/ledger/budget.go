@@ -43,30 +43,15 @@ func (b *Budget) subject(tenant, key string) string {
 // hookToken stands for a hook in its accounts' subjects, so that they can be listed by hook.
 func hookToken(hook string) string { return identity.Digest(hook)[:16] }
 
-type accountKey struct {
-	budget      *Budget
-	tenant, key string
-}
-
-// subjectOf is Budget.subject with its digests remembered.
-func (l *Ledger) subjectOf(k accountKey) string {
-	subject := l.subjects.get(k)
-	if subject == "" {
-		subject = k.budget.subject(k.tenant, k.key)
-		l.subjects.add(k, subject)
-	}
-	return subject
-}
-
 // open reads one key's account as it stands now.
 func (b *Budget) open(t *tx, tenant, key string) *Account {
-	a := &t.account
+	a := &t.Head
 	a.Tenant, a.Key, a.Hook, a.Shadow, a.Unit, a.Window = tenant, key, b.Hook, b.Shadow, b.Unit, b.Window
 	a.Limit = b.Limit
 	if b.KeepFor > 0 {
 		a.KeepFor = int64((b.KeepFor + time.Second - 1) / time.Second)
 	}
-	a.advance(t.now)
+	a.advance(t.Now)
 	return a
 }
 

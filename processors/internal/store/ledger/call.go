@@ -10,10 +10,10 @@ import (
 	"github.com/hookrail/hookrail/processors/internal/store/table"
 )
 
-// call is the row of one id, be it a call's or an event's. Clients mostly give a before
+// callRow is the row of one id, be it a call's or an event's. Clients mostly give a before
 // event its call's id, and then one write serves for both. It has all that a settlement
 // needs, so that no reload can change where or at what price a call is settled.
-type call struct {
+type callRow struct {
 	// Events binds the identities that have this id to their content. See [eventName].
 	Events  []string  `json:"events,omitempty"`
 	Holds   []hold    `json:"holds,omitempty"`
@@ -61,7 +61,7 @@ type hold struct {
 	Kept int64 `json:"kept"`
 }
 
-func (c *call) life(now time.Time) time.Duration {
+func (c *callRow) life(now time.Time) time.Duration {
 	life := closedCallLife
 	for _, h := range c.Holds {
 		life = max(life, time.Unix(h.Kept, 0).Sub(now))
@@ -70,7 +70,7 @@ func (c *call) life(now time.Time) time.Duration {
 }
 
 // without returns the call less an event's hold in an account, and that hold.
-func (c call) without(event, account string) (rest call, h hold, found bool) {
+func (c callRow) without(event, account string) (rest callRow, h hold, found bool) {
 	at := slices.IndexFunc(c.Holds, func(h hold) bool { return h.Event == event && h.Account == account })
 	if at < 0 {
 		return c, hold{}, false
@@ -81,11 +81,11 @@ func (c call) without(event, account string) (rest call, h hold, found bool) {
 
 // close replaces the reservation with what the call cost, in the window that admitted it.
 func (h *hold) close(t *tx, cost int64) {
-	a := &t.account
-	if a.advance(t.now); a.Hook != "" && a.Closes == h.Closes {
+	a := &t.Head
+	if a.advance(t.Now); a.Hook != "" && a.Closes == h.Closes {
 		a.remove(h)
 		a.Used = plus(a.Used, cost)
-		t.save()
+		t.SaveHead()
 	}
 }
 

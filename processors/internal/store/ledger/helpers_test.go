@@ -33,16 +33,22 @@ func newFleet(t testing.TB) *fleet {
 	return f
 }
 
-func (f *fleet) worker() *Ledger {
-	l := New(f.server.Connect(), func() time.Time { return time.Unix(0, f.clock.Load()) })
+func (f *fleet) now() time.Time { return time.Unix(0, f.clock.Load()) }
+
+func (f *fleet) rows() table.Table { return table.New(f.server.Connect(), table.LedgerStream) }
+
+func (f *fleet) worker() *Ledger { return f.workerOn(f.rows()) }
+
+func (f *fleet) workerOn(rows table.Rows) *Ledger {
+	l := New(rows, f.now)
 	f.Cleanup(func() { l.Close(f.Context()) })
 	return l
 }
 
 func (f *fleet) pass(d time.Duration) { f.clock.Add(int64(d)) }
 
-// patient outlasts a loaded machine.
-func patient(t testing.TB) context.Context {
+// generous outlasts a loaded machine.
+func generous(t testing.TB) context.Context {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	t.Cleanup(cancel)
 	return ctx

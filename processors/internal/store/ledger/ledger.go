@@ -1,60 +1,29 @@
-// Package ledger keeps budgets' accounts and the reservations of calls in JetStream.
+// Package ledger keeps budgets' accounts and the reservations of calls. docs/ledger.md has its invariants.
 package ledger
 
 import (
 	"context"
-	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
-
-	"github.com/hookrail/hookrail/processors/internal/store/identity"
 	"github.com/hookrail/hookrail/processors/internal/store/table"
+	"github.com/hookrail/hookrail/processors/internal/store/txn"
+)
+
+// Each transaction is on one account and the rows of one call.
+type (
+	operation = txn.Op[Account, callRow]
+	tx        = txn.Tx[Account, callRow]
 )
 
 // Ledger is a worker's access to accounts and calls.
 type Ledger struct {
-	conn  *nats.Conn
-	table table.Table
-	now   func() time.Time
-	life  context.Context
-	end   context.CancelFunc
-
-	// writer and serial name this worker's batches. See [mark].
-	writer   atomic.Pointer[string]
-	serial   atomic.Uint64
-	accounts recent[string, recentAccount]
-	calls    recent[string, recentCall]
-	subjects recent[accountKey, string]
-	writes   *table.Pipeline
-
-	mu       sync.Mutex
-	lanes    map[string]*lane
-	waiting  int
-	settling int
-	closed   bool
-	busy     sync.WaitGroup
+	store *txn.Store[Account, callRow]
 }
 
 // New returns a ledger that takes the time from now. It sends nothing.
-func New(js jetstream.JetStream, now func() time.Time) *Ledger {
-	l := &Ledger{conn: js.Conn(), table: table.New(js, table.LedgerStream), now: now, lanes: map[string]*lane{}, writes: table.NewPipeline(js.Conn())}
-	l.life, l.end = context.WithCancel(context.Background())
-	l.writer.Store(newWriterName())
-	return l
+func New(rows table.Rows, now func() time.Time) *Ledger {
+	return &Ledger{txn.New[Account, callRow](rows, now)}
 }
-
-func newWriterName() *string { return new(identity.Nonce() + identity.Nonce()) }
 
 // Close waits until ctx ends for the settlements that are still being tried.
-func (l *Ledger) Close(ctx context.Context) {
-	defer context.AfterFunc(ctx, l.end)()
-	l.mu.Lock()
-	l.closed = true
-	l.mu.Unlock()
-	l.busy.Wait()
-	l.end()
-	l.writes.Close()
-}
+func (l *Ledger) Close(ctx context.Context) { l.store.Close(ctx) }

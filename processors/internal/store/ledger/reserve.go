@@ -17,8 +17,6 @@ const (
 	lateSettlement = 20 * time.Minute
 	// A closed call is remembered for as long as its after event may be sent again.
 	closedCallLife = 10 * time.Minute
-	// backgroundPatience is how long an undo or a settlement is tried while JetStream is away.
-	backgroundPatience = 2 * time.Minute
 	// Past maxHolds open under one call id, the oldest counts as abandoned.
 	maxHolds     = 128
 	maxEndedKept = 32
@@ -43,14 +41,17 @@ type reservation struct {
 	refusal *Refusal
 }
 
-func (l *Ledger) newReservation(event *bus.Event, claim Claim) *reservation {
+func newReservation(event *bus.Event, claim Claim) *reservation {
 	r := &reservation{
-		Claim: claim, tenant: event.Tenant, account: l.subjectOf(accountKey{claim.Budget, event.Tenant, claim.Key}),
+		Claim: claim, tenant: event.Tenant, account: claim.Budget.subject(event.Tenant, claim.Key),
 		event: callSubject(event, event.ID), name: eventName(event),
 		run: runOf(event), request: identity.NewRequest(event), settledAt: settlingPoint(event),
 	}
 	if r.call = r.event; r.settledAt != "" && event.CallID != event.ID {
 		r.call = callSubject(event, event.CallID)
+	}
+	if !event.Expires.IsZero() {
+		r.expires = event.Expires.UnixMilli()
 	}
 	return r
 }
@@ -59,28 +60,18 @@ func (l *Ledger) newReservation(event *bus.Event, claim Claim) *reservation {
 // worker until that is settled or undone. undo gives back this request's part in it,
 // and is nil with a refusal or an error.
 func (l *Ledger) Reserve(ctx context.Context, event *bus.Event, claim Claim) (undo func(context.Context), refusal *Refusal, err error) {
-	r := l.newReservation(event, claim)
-	if !event.Expires.IsZero() {
-		r.expires = event.Expires.UnixMilli()
-	}
+	r := newReservation(event, claim)
 	deadline := table.HookDeadline(ctx)
 	if !claim.Deadline.IsZero() {
 		deadline = table.ShortOf(claim.Deadline)
 	}
-	giveBack := func() *operation {
-		return l.submit(r.account, &operation{run: r.giveBack, deadline: time.Now().Add(backgroundPatience)})
-	}
-	op := l.submit(r.account, &operation{run: r.take, deadline: deadline})
-	if err := l.await(ctx, op, deadline); err != nil {
-		if !op.isUnsent() {
-			giveBack()
-		}
+	if undo, err = l.store.Try(ctx, operation{Head: r.account, Run: r.take, Deadline: deadline}, r.giveBack); err != nil {
 		return nil, nil, err
 	}
 	if r.refusal != nil {
 		return nil, r.refusal, nil
 	}
-	return func(ctx context.Context) { _ = l.await(ctx, giveBack(), time.Now().Add(table.TryTimeout)) }, nil, nil
+	return undo, nil, nil
 }
 
 // wasSettled reports whether s closed a hold of this attempt. What an earlier
@@ -96,7 +87,7 @@ func (r *reservation) wasRefused(f refused) bool {
 
 func (r *reservation) take(t *tx) error {
 	r.refusal = nil
-	own := t.read(r.event)
+	own := t.Read(r.event)
 	known := slices.IndexFunc(own.Events, func(name string) bool { return strings.HasPrefix(name, r.name[:identityLength]) })
 	if known < 0 {
 		own.Events = withLatest(own.Events, r.name, maxHolds)
@@ -105,7 +96,7 @@ func (r *reservation) take(t *tx) error {
 	}
 	budget := r.Budget
 	a := budget.open(t, r.tenant, r.Key)
-	c, h, found := t.read(r.call).without(r.name, r.account)
+	c, h, found := t.Read(r.call).without(r.name, r.account)
 	if slices.ContainsFunc(c.Settled, r.wasSettled) {
 		return ErrAttemptEnded
 	}
@@ -129,29 +120,29 @@ func (r *reservation) take(t *tx) error {
 	if budget.Release {
 		holdFor = budget.HoldFor
 	}
-	a.add(&h, t.now, holdFor)
-	h.Requests, h.Kept = h.Requests.With(r.request), t.now.Add(budget.HoldFor+lateSettlement).Unix()
+	a.add(&h, t.Now, holdFor)
+	h.Requests, h.Kept = h.Requests.With(r.request), t.Now.Add(budget.HoldFor+lateSettlement).Unix()
 	h.Expires = r.expires
 	c.Holds = withLatest(c.Holds, h, maxHolds)
-	t.save()
+	t.SaveHead()
 	if r.event == r.call {
 		c.Events = own.Events
 	} else {
-		t.write(r.event, own, c.life(t.now))
+		t.Write(r.event, own, c.life(t.Now))
 	}
-	t.write(r.call, c, c.life(t.now))
+	t.Write(r.call, c, c.life(t.Now))
 	return nil
 }
 
 func (r *reservation) refuse(t *tx, refusal *Refusal) {
 	r.refusal = refusal
-	c := t.read(r.call)
+	c := t.Read(r.call)
 	c.Refused = withLatest(c.Refused, refused{r.name, shortAccount(r.account), r.request, refusal.Left}, maxEndedKept)
-	t.write(r.call, c, c.life(t.now))
+	t.Write(r.call, c, c.life(t.Now))
 }
 
 func (r *reservation) giveBack(t *tx) error {
-	c, h, found := t.read(r.call).without(r.name, r.account)
+	c, h, found := t.Read(r.call).without(r.name, r.account)
 	if !found || !slices.Contains(h.Requests, r.request) {
 		return nil
 	}
@@ -160,6 +151,6 @@ func (r *reservation) giveBack(t *tx) error {
 	} else {
 		c.Holds = append(c.Holds, h)
 	}
-	t.write(r.call, c, c.life(t.now))
+	t.Write(r.call, c, c.life(t.Now))
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -21,7 +22,7 @@ import (
 // reserve returns nil for a refusal.
 func (f *fleet) reserve(s *Ledger, e *bus.Event, c Claim) (undo func(context.Context)) {
 	f.Helper()
-	undo, _, err := s.Reserve(patient(f), e, c)
+	undo, _, err := s.Reserve(generous(f), e, c)
 	assert.NoError(f, err)
 	return undo
 }
@@ -29,34 +30,34 @@ func (f *fleet) reserve(s *Ledger, e *bus.Event, c Claim) (undo func(context.Con
 // settle sends the event again, as a client would, if a loaded machine is slow.
 func (f *fleet) settle(s *Ledger, e *bus.Event) {
 	f.Helper()
-	assert.NoError(f, table.Persist(patient(f), func(ctx context.Context) error { return s.Settle(ctx, e) }))
+	assert.NoError(f, table.Persist(generous(f), func(ctx context.Context) error { return s.Settle(ctx, e) }))
 }
 
-func (f *fleet) balance(s *Ledger, hook string) Account {
+func (f *fleet) balance(hook string) Account {
 	f.Helper()
-	balances, err := s.Accounts(patient(f), "acme", hook, nil)
+	balances, err := Accounts(generous(f), table.New(f.js, table.LedgerStream), f.now(), "acme", hook, nil)
 	require.NoError(f, err)
 	require.Len(f, balances, 1)
 	return balances[0]
 }
 
-func (f *fleet) used(s *Ledger) int64 { f.Helper(); return f.balance(s, "spend").Used }
+func (f *fleet) used() int64 { f.Helper(); return f.balance("spend").Used }
 
 func TestAttemptsOfOneEventShareOneReservation(t *testing.T) {
 	f, b := newFleet(t), tokenBudget(1000)
 	one, two := f.worker(), f.worker()
 	first, second := f.reserve(one, before("a"), claim(b, 900)), f.reserve(two, before("a"), claim(b, 900))
 	require.NotNil(t, second, "a retry is admitted although the budget has no room for a second call")
-	assert.EqualValues(t, 900, f.used(one))
+	assert.EqualValues(t, 900, f.used())
 
 	first(t.Context())
 	first(t.Context())
-	assert.EqualValues(t, 900, f.used(one), "the second attempt's caller relies on the reservation")
+	assert.EqualValues(t, 900, f.used(), "the second attempt's caller relies on the reservation")
 	second(t.Context())
-	assert.Zero(t, f.used(one))
+	assert.Zero(t, f.used())
 
 	require.NotNil(t, f.reserve(one, before("a"), claim(b, 900)))
-	assert.EqualValues(t, 900, f.used(one), "after an undo the event reserves afresh")
+	assert.EqualValues(t, 900, f.used(), "after an undo the event reserves afresh")
 }
 
 func TestAnAfterEventSettlesOnce(t *testing.T) {
@@ -65,16 +66,16 @@ func TestAnAfterEventSettlesOnce(t *testing.T) {
 	f.reserve(one, before("a"), claim(b, 300))
 	f.settle(two, after("a", 120))
 	f.settle(one, after("a", 120))
-	assert.EqualValues(t, 120, f.used(one))
+	assert.EqualValues(t, 120, f.used())
 
 	f.reserve(one, before("a"), claim(b, 300))
 	f.settle(two, after("a", 120))
-	assert.EqualValues(t, 420, f.used(one), "the old after event does not settle the new attempt")
+	assert.EqualValues(t, 420, f.used(), "the old after event does not settle the new attempt")
 	again := after("a", 50)
 	again.ID = "another"
 	f.settle(one, again)
-	assert.EqualValues(t, 170, f.used(one))
-	assert.Zero(t, f.balance(one, "spend").Reserved)
+	assert.EqualValues(t, 170, f.used())
+	assert.Zero(t, f.balance("spend").Reserved)
 }
 
 func TestHowACallEndedDecidesItsCost(t *testing.T) {
@@ -99,8 +100,8 @@ func TestHowACallEndedDecidesItsCost(t *testing.T) {
 			ended := after("a", 0)
 			ended.Result = c.result
 			f.settle(f.worker(), ended)
-			assert.Equal(t, c.charge, f.used(s))
-			assert.Equal(t, c.released, f.balance(s, "releasing").Used)
+			assert.Equal(t, c.charge, f.used())
+			assert.Equal(t, c.released, f.balance("releasing").Used)
 		})
 	}
 }
@@ -115,7 +116,7 @@ func TestAnAbandonedCallIsReleasedAndALateOneStillPays(t *testing.T) {
 	f.pass(time.Minute)
 	assert.NotNil(t, f.reserve(s, before("b"), claim(b, 900)))
 	f.settle(s, after("a", 40))
-	assert.EqualValues(t, 940, f.used(s))
+	assert.EqualValues(t, 940, f.used())
 }
 
 func TestWindowsFollowTheCalendar(t *testing.T) {
@@ -123,14 +124,14 @@ func TestWindowsFollowTheCalendar(t *testing.T) {
 	b.Window = Month
 	s := f.worker()
 	f.reserve(s, before("a"), claim(b, 900))
-	_, refusal, err := s.Reserve(patient(t), before("b"), claim(b, 200))
+	_, refusal, err := s.Reserve(generous(t), before("b"), claim(b, 200))
 	require.NoError(t, err)
 	assert.Equal(t, time.Date(2030, 2, 1, 0, 0, 0, 0, time.UTC), refusal.Account.Reopens())
 
 	f.pass(2 * time.Minute)
 	assert.NotNil(t, f.reserve(s, before("b"), claim(b, 200)))
 	f.settle(s, after("a", 1))
-	assert.EqualValues(t, 200, f.used(s), "last month's call gives nothing back to this month")
+	assert.EqualValues(t, 200, f.used(), "last month's call gives nothing back to this month")
 	f.pass(-2 * time.Minute)
 	assert.Nil(t, f.reserve(s, before("c"), claim(b, 900)), "a slow clock does not reopen the window")
 }
@@ -147,7 +148,7 @@ func TestEventsThatShareACallIDAreChargedApart(t *testing.T) {
 	ended.CallID, ended.Run.ID = "call_1", "r2"
 	f.settle(s, ended)
 	f.settle(s, ended)
-	assert.EqualValues(t, 105, f.used(s))
+	assert.EqualValues(t, 105, f.used())
 }
 
 func TestAKnownIdentityWithOtherContentIsRefused(t *testing.T) {
@@ -160,32 +161,47 @@ func TestAKnownIdentityWithOtherContentIsRefused(t *testing.T) {
 
 	e.Model.Prompt = bus.JSON(`{"a":"é","n":1187654321098765434}`)
 	for _, e.CallID = range []string{e.CallID, "other"} {
-		_, _, err := two.Reserve(patient(t), e, claim(b, 1))
+		_, _, err := two.Reserve(generous(t), e, claim(b, 1))
 		require.ErrorIs(t, err, identity.ErrOtherContent)
 	}
-	assert.EqualValues(t, 1, f.used(one))
+	assert.EqualValues(t, 1, f.used())
 }
 
-// A worker that dies between staging a call's rows and committing them leaves just this behind.
+// stalling is a worker that freezes between staging a call's rows and committing them.
+type stalling struct {
+	table.Rows
+	stall            atomic.Bool
+	stalled, resumed chan struct{}
+}
+
+func (s *stalling) PutAll(ctx context.Context, writes []table.Write) []table.PutResult {
+	if len(writes) == 1 && strings.HasPrefix(writes[0].Subject, table.AccountPrefix) && s.stall.Swap(false) {
+		close(s.stalled)
+		<-s.resumed
+	}
+	return s.Rows.PutAll(ctx, writes)
+}
+
 func TestABatchThatWasNeverCommittedCountsForNothing(t *testing.T) {
 	f, b := newFleet(t), tokenBudget(1000)
-	dead, alive, ctx := f.worker(), f.worker(), patient(t)
-	f.reserve(dead, before("earlier"), claim(b, 10))
-	r := dead.newReservation(before("a"), claim(b, 300))
-	ops := []*operation{{run: r.take}}
-	open := dead.newBatch(r.account, *dead.writer.Load(), len(ops))
-	require.NoError(t, open.begin(ctx, ops))
-	open.run(ops)
-	require.NoError(t, open.stage(ctx))
-	assert.EqualValues(t, 10, f.used(alive))
+	rows := &stalling{Rows: f.rows(), stalled: make(chan struct{}), resumed: make(chan struct{})}
+	slow, alive := f.workerOn(rows), f.worker()
+	f.reserve(slow, before("earlier"), claim(b, 10))
+	rows.stall.Store(true)
+	var late sync.WaitGroup
+	late.Go(func() { assert.NotNil(t, f.reserve(slow, before("a"), claim(b, 300))) })
+	<-rows.stalled
+	assert.EqualValues(t, 10, f.used())
 
-	require.NotNil(t, f.reserve(alive, before("a"), claim(b, 300)))
-	assert.EqualValues(t, 310, f.used(alive))
+	assert.NotNil(t, f.reserve(alive, before("a"), claim(b, 300)))
+	assert.EqualValues(t, 310, f.used())
 
-	require.ErrorIs(t, open.commit(ctx, ops), table.ErrConflict, "a worker that was only slow cannot commit after all")
-	require.NotNil(t, f.reserve(dead, before("b"), claim(b, 5)), "and goes on under a new name")
-	f.settle(dead, after("earlier", 1))
-	assert.EqualValues(t, 306, f.used(alive))
+	close(rows.resumed)
+	late.Wait()
+	assert.EqualValues(t, 310, f.used(), "a worker that was only slow cannot commit after all")
+	require.NotNil(t, f.reserve(slow, before("b"), claim(b, 5)), "and goes on under a new name")
+	f.settle(slow, after("earlier", 1))
+	assert.EqualValues(t, 306, f.used())
 }
 
 func TestRacingAttemptsUndosAndSettlementsAddUp(t *testing.T) {
@@ -234,8 +250,8 @@ func TestRacingAttemptsUndosAndSettlementsAddUp(t *testing.T) {
 	assert.Positive(t, refused.Load())
 	assert.LessOrEqual(t, spent.Load(), tenant.Limit)
 	for _, hook := range []string{"spend", "user"} {
-		assert.Equal(t, spent.Load(), f.balance(stores[0], hook).Used, hook)
-		assert.Zero(t, f.balance(stores[0], hook).Reserved, hook)
+		assert.Equal(t, spent.Load(), f.balance(hook).Used, hook)
+		assert.Zero(t, f.balance(hook).Reserved, hook)
 	}
 }
 
@@ -247,7 +263,7 @@ func TestStoredStateIsBoundedAndExpires(t *testing.T) {
 		f.reserve(s, before(strconv.Itoa(i)), claim(b, 1))
 		f.pass(time.Second)
 	}
-	account, err := s.table.Get(t.Context(), b.subject("acme", ""))
+	account, err := f.rows().Get(t.Context(), b.subject("acme", ""))
 	require.NoError(t, err)
 	assert.Less(t, len(account.Data), 2000, "with 500 reservations open")
 
@@ -269,7 +285,7 @@ func TestAnUnknownFormatFailsClosed(t *testing.T) {
 	for _, subject := range []string{callSubject(before("a"), before("a").CallID), b.subject("acme", "")} {
 		_, err := f.js.Publish(t.Context(), subject, []byte(`{"v":2,"value":{}}`))
 		require.NoError(t, err)
-		_, _, err = s.Reserve(patient(t), before("a"), claim(b, 1))
+		_, _, err = s.Reserve(generous(t), before("a"), claim(b, 1))
 		require.ErrorIs(t, err, table.ErrFormat)
 	}
 }
@@ -291,7 +307,7 @@ func TestAWorkerOnItsOwnReadsNothingBack(t *testing.T) {
 		return pending
 	}
 	assert.Zero(t, count())
-	assert.EqualValues(t, 220, f.used(s))
+	assert.EqualValues(t, 220, f.used())
 	assert.Positive(t, count(), "the operator's read is seen")
 }
 
@@ -306,5 +322,5 @@ func TestWhatAWorkerRemembersNeverDecidesAlone(t *testing.T) {
 
 	f.settle(two, after("a", 20))
 	f.settle(one, after("a", 20))
-	assert.EqualValues(t, 530, f.used(one), "it remembers a reservation that was settled")
+	assert.EqualValues(t, 530, f.used(), "it remembers a reservation that was settled")
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors/internal/store/identity"
 	"github.com/hookrail/hookrail/processors/internal/store/table"
+	"github.com/hookrail/hookrail/processors/internal/store/txn"
 )
 
 // settlement is an after event's way through the accounts that its call reserved in.
@@ -18,7 +19,7 @@ type settlement struct {
 	run             uint32
 	point           bus.Point
 	usage           *bus.Usage
-	failed, stoodIn bool
+	failed, handled bool
 
 	// before is the event whose holds it closes, once that is known.
 	before string
@@ -33,65 +34,29 @@ func (l *Ledger) Settle(ctx context.Context, event *bus.Event) error {
 	result := event.AsSent().Result
 	m := &settlement{
 		call: callSubject(event, event.CallID), point: event.Point, after: identity.Of(event)[:identityLength], run: runOf(event),
-		usage: result.Usage, failed: result.Error != "", stoodIn: result.HandledBy != "",
+		usage: result.Usage, failed: result.Error != "", handled: result.HandledBy != "",
 	}
-	whole := &operation{done: make(chan struct{})}
-	l.mu.Lock()
-	if l.settling >= maxWaiting {
-		l.mu.Unlock()
-		return errBacklog
-	}
-	l.settling++
-	l.start(func() {
-		whole.finish(m.carryOut(l))
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.settling--
-	})
-	l.mu.Unlock()
-	return l.await(ctx, whole, time.Now().Add(table.TryTimeout))
+	return l.store.Go(func() error { return m.carryOut(l) }).Await(ctx, time.Now().Add(table.TryTimeout))
 }
 
+// carryOut starts with the account that wrote the call's row last, which is nearly always the only one.
 func (m *settlement) carryOut(l *Ledger) error {
-	deadline := time.Now().Add(backgroundPatience)
-	account, r, err := m.locate(l)
-	if err != nil {
-		return err
-	}
-	for ; account != ""; r = (table.Row{}) {
+	deadline := time.Now().Add(txn.BackgroundTimeout)
+	account, row, err := l.store.Locate(m.call)
+	for err == nil && account != "" {
 		var before, next string
-		op := l.submit(account, &operation{deadline: deadline, read: r, run: func(t *tx) error {
+		err = l.store.Submit(operation{Head: account, Deadline: deadline, Prefetched: row, Run: func(t *tx) error {
 			before, next = m.apply(t, account)
 			return nil
-		}})
-		if <-op.done; op.err != nil {
-			return op.err
-		}
-		m.before, account = before, next
+		}}).Wait()
+		m.before, account, row = before, next, table.Row{}
 	}
-	return nil
-}
-
-// locate returns an account to start with, and the call's row if it had to read that. Any
-// account's batch can read the row, and the one that wrote it last is nearly always the only one.
-func (m *settlement) locate(l *Ledger) (account string, r table.Row, err error) {
-	if c := l.calls.get(m.call).value; c != nil && len(c.Holds) > 0 {
-		return c.Holds[len(c.Holds)-1].Account, table.Row{}, nil
-	}
-	err = table.PersistFor(l.life, backgroundPatience, func(ctx context.Context) (err error) {
-		r, err = l.table.Get(ctx, m.call)
-		return err
-	})
-	if err != nil || r.Seq == 0 {
-		return "", r, err
-	}
-	staged, err := table.Decode[stagedRow](r.Data)
-	return staged.Account, r, err
+	return err
 }
 
 // apply closes the hold in one account, and returns the next account that has one.
 func (m *settlement) apply(t *tx, account string) (before, next string) {
-	c := t.read(m.call)
+	c := t.Read(m.call)
 	if before = m.before; before == "" {
 		before = m.choose(&c)
 	}
@@ -101,12 +66,12 @@ func (m *settlement) apply(t *tx, account string) (before, next string) {
 		})
 	}
 	if rest, h, found := c.without(before, account); found && !isDone(account) {
-		h.close(t, m.cost(t.account.Unit, &h))
+		h.close(t, m.cost(t.Head.Unit, &h))
 		c = rest
 		c.Settled = withLatest(c.Settled, settled{
 			After: m.after, Before: before, Account: shortAccount(account), Requests: h.Requests, Expires: h.Expires, At: h.Expires,
 		}, maxEndedKept)
-		t.write(m.call, c, c.life(t.now))
+		t.Write(m.call, c, c.life(t.Now))
 	}
 	for _, h := range c.Holds {
 		if h.Event == before && !isDone(h.Account) {
@@ -118,7 +83,7 @@ func (m *settlement) apply(t *tx, account string) (before, next string) {
 
 // choose picks among the events that share the call id: the one that this after
 // event settled before, else the oldest of its run, else the oldest.
-func (m *settlement) choose(c *call) string {
+func (m *settlement) choose(c *callRow) string {
 	if at := slices.IndexFunc(c.Settled, func(s settled) bool { return s.After == m.after }); at >= 0 {
 		return c.Settled[at].Before
 	}
@@ -137,7 +102,7 @@ func (m *settlement) choose(c *call) string {
 
 func (m *settlement) cost(unit Unit, h *hold) int64 {
 	switch {
-	case m.stoodIn && m.usage == nil:
+	case m.handled && m.usage == nil:
 		return 0
 	case unit == Calls:
 		return 1

@@ -30,7 +30,7 @@ func List[T any](ctx context.Context, t Table, filter string) ([]T, error) {
 	if len(subjects) > maxListed {
 		return nil, fmt.Errorf("%w: %d entries are over the %d that can be listed; narrow the list", ErrInvalid, len(subjects), maxListed)
 	}
-	rows, err := t.GetAll(ctx, subjects)
+	rows, err := GetAll(ctx, t, subjects)
 	if err != nil {
 		return nil, err
 	}

@@ -5,18 +5,15 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// Pipeline sends many writes at once. The client's own asynchronous publish costs
+// pipeline sends many writes at once. The client's own asynchronous publish costs
 // a timer, two channels and a wake-up for each; this costs them once for all.
-type Pipeline struct {
-	conn *nats.Conn
-
+type pipeline struct {
 	mu      sync.Mutex
 	inbox   string
 	replies *nats.Subscription
@@ -25,9 +22,6 @@ type Pipeline struct {
 	serial  uint64
 }
 
-// NewPipeline returns a pipeline that subscribes when it is first used.
-func NewPipeline(conn *nats.Conn) *Pipeline { return &Pipeline{conn: conn} }
-
 // flight is the replies to one call of exchange.
 type flight struct {
 	replies []*nats.Msg
@@ -35,34 +29,34 @@ type flight struct {
 	done    chan struct{}
 }
 
-// Write replaces the row at sequence Replaces, or 0 for none, with one that lives for TTL, or for ever if that is 0.
-type Write struct {
-	Subject  string
-	Data     []byte
-	Replaces uint64
-	TTL      time.Duration
-}
-
-type PutResult struct {
-	Seq uint64
-	Err error
-}
-
-// PutAll sends all of the writes before it waits for any. Each succeeds or fails alone.
-func (p *Pipeline) PutAll(ctx context.Context, stream string, writes []Write) []PutResult {
-	if len(writes) == 0 {
-		return nil
-	}
-	replies, err := p.exchange(ctx, writes)
+// PutAll sends all of the writes before it waits for any.
+func (t Table) PutAll(ctx context.Context, writes []Write) []PutResult {
 	results := make([]PutResult, len(writes))
+	if len(writes) == 0 {
+		return results
+	}
+	replies, err := t.writes.exchange(ctx, t.js.Conn(), writes)
 	for i := range results {
 		result := &results[i]
 		if result.Err = err; replies[i] != nil {
 			result.Seq, result.Err = readAck(replies[i])
 		}
-		result.Err = Unavailable(stream, result.Err)
+		result.Err = Unavailable(t.stream, result.Err)
 	}
 	return results
+}
+
+// fill makes msg carry the write.
+func (w Write) fill(msg *nats.Msg) *nats.Msg {
+	msg.Subject, msg.Data = w.Subject, w.Data
+	clear(msg.Header)
+	if w.TTL != 0 {
+		msg.Header.Set(jetstream.MsgTTLHeader, strconv.FormatInt(w.seconds(), 10))
+	}
+	if w.Replaces != AnySeq {
+		msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(w.Replaces, 10))
+	}
+	return msg
 }
 
 func readAck(reply *nats.Msg) (uint64, error) {
@@ -83,9 +77,18 @@ func readAck(reply *nats.Msg) (uint64, error) {
 }
 
 // exchange returns each write's reply, or nil. The error says why any is missing.
-func (p *Pipeline) exchange(ctx context.Context, writes []Write) ([]*nats.Msg, error) {
+func (p *pipeline) exchange(ctx context.Context, conn *nats.Conn, writes []Write) ([]*nats.Msg, error) {
+	ctx, cancel := context.WithTimeout(ctx, TryTimeout)
+	defer cancel()
+	// Publishing copies the message, so one serves for all.
+	msg := &nats.Msg{Header: nats.Header{}}
+	// A table that only takes single writes has no subscription, and so need not be closed.
+	if len(writes) == 1 {
+		reply, err := conn.RequestMsgWithContext(ctx, writes[0].fill(msg))
+		return []*nats.Msg{reply}, err
+	}
 	f := &flight{replies: make([]*nats.Msg, len(writes)), missing: len(writes), done: make(chan struct{})}
-	number, prefix, err := p.open(f)
+	number, prefix, err := p.open(conn, f)
 	if err != nil {
 		return f.replies, err
 	}
@@ -94,17 +97,12 @@ func (p *Pipeline) exchange(ctx context.Context, writes []Write) ([]*nats.Msg, e
 		defer p.mu.Unlock()
 		delete(p.flights, number)
 	}()
-	// Publishing copies the message, so one serves for all.
-	msg := &nats.Msg{Header: nats.Header{}}
 	for i, w := range writes {
-		msg.Subject, msg.Data, msg.Reply = w.Subject, w.Data, prefix+strconv.Itoa(i)
-		setTTL(msg, w.TTL)
-		if err := p.conn.PublishMsg(Replacing(w.Replaces, msg)); err != nil {
+		msg.Reply = prefix + strconv.Itoa(i)
+		if err := conn.PublishMsg(w.fill(msg)); err != nil {
 			return f.replies, err
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, TryTimeout)
-	defer cancel()
 	select {
 	case <-f.done:
 		return f.replies, nil
@@ -113,12 +111,12 @@ func (p *Pipeline) exchange(ctx context.Context, writes []Write) ([]*nats.Msg, e
 	}
 }
 
-func (p *Pipeline) open(f *flight) (number uint64, replyPrefix string, err error) {
+func (p *pipeline) open(conn *nats.Conn, f *flight) (number uint64, replyPrefix string, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.replies == nil {
-		p.inbox, p.flights = p.conn.NewInbox()+".", map[uint64]*flight{}
-		if p.replies, err = p.conn.Subscribe(p.inbox+"*", p.receive); err != nil {
+		p.inbox, p.flights = conn.NewInbox()+".", map[uint64]*flight{}
+		if p.replies, err = conn.Subscribe(p.inbox+"*", p.receive); err != nil {
 			return 0, "", err
 		}
 	}
@@ -127,7 +125,7 @@ func (p *Pipeline) open(f *flight) (number uint64, replyPrefix string, err error
 	return p.serial, p.inbox + strconv.FormatUint(p.serial, 10) + "-", nil
 }
 
-func (p *Pipeline) receive(reply *nats.Msg) {
+func (p *pipeline) receive(reply *nats.Msg) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	first, second, _ := strings.Cut(strings.TrimPrefix(reply.Subject, p.inbox), "-")
@@ -143,7 +141,9 @@ func (p *Pipeline) receive(reply *nats.Msg) {
 	}
 }
 
-func (p *Pipeline) Close() {
+// Close ends the subscription that PutAll makes for more than one write.
+func (t Table) Close() {
+	p := t.writes
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.replies != nil {

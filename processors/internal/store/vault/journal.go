@@ -51,7 +51,7 @@ func (e *JournalEntry) read(ctx context.Context) ([]byte, error) {
 	if err := v.CheckKey(); err != nil {
 		return nil, err
 	}
-	stored, err := v.table.Get(ctx, e.subject)
+	stored, err := v.rows.Get(ctx, e.subject)
 	if err != nil || stored.Seq == 0 {
 		return nil, err
 	}
@@ -68,7 +68,7 @@ func (e *JournalEntry) read(ctx context.Context) ([]byte, error) {
 	}
 	for i := range r.Parts {
 		subject := e.partSubject(r.Attempt, i)
-		part, err := v.table.Get(ctx, subject)
+		part, err := v.rows.Get(ctx, subject)
 		if err != nil {
 			return nil, err
 		}
@@ -91,7 +91,7 @@ func (e *JournalEntry) Write(ctx context.Context, answer []byte) (first []byte, 
 	defer cancel()
 	v, r := e.vault, journalRow{Content: e.content, Attempt: identity.Nonce(), Answer: answer}
 	// Half a message leaves room for the row's base64.
-	if size := max(1, min(maxPartBytes, int(v.conn.MaxPayload()/2))); len(answer) > size {
+	if size := max(1, min(maxPartBytes, v.rows.MaxBytes()/2)); len(answer) > size {
 		for part := range slices.Chunk(answer, size) {
 			if err := v.putSealed(ctx, e.partSubject(r.Attempt, r.Parts), part, e.life+time.Minute); err != nil {
 				return nil, err
@@ -104,7 +104,7 @@ func (e *JournalEntry) Write(ctx context.Context, answer []byte) (first []byte, 
 		return nil, err
 	}
 	err = table.Persist(ctx, func(ctx context.Context) error {
-		_, err := v.table.Put(ctx, table.Replacing(0, table.Message(e.subject, v.keys.seal(e.subject, plain), e.life)))
+		_, err := table.Put(ctx, v.rows, table.Write{Subject: e.subject, Data: v.keys.seal(e.subject, plain), TTL: e.life})
 		if first = answer; !errors.Is(err, table.ErrConflict) {
 			return err
 		}

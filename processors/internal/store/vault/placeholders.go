@@ -86,7 +86,7 @@ func (s Session) Values(ctx context.Context, placeholders []string) (map[string]
 	}
 	var rows []table.Row
 	err := table.Persist(ctx, func(ctx context.Context) (err error) {
-		rows, err = s.vault.table.GetAll(ctx, subjects)
+		rows, err = table.GetAll(ctx, s.vault.rows, subjects)
 		return err
 	})
 	if err != nil {

@@ -5,22 +5,18 @@ import (
 	"context"
 	"time"
 
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/hookrail/hookrail/processors/internal/store/table"
 )
 
 // Vault is safe for parallel calls.
 type Vault struct {
-	table table.Table
-	conn  *nats.Conn
-	keys  *Keys
+	rows table.Rows
+	keys *Keys
 }
 
 // New returns a vault. With nil keys, each use of it is ErrNoKey.
-func New(js jetstream.JetStream, keys *Keys) *Vault {
-	return &Vault{table.New(js, table.VaultStream), js.Conn(), keys}
+func New(rows table.Rows, keys *Keys) *Vault {
+	return &Vault{rows, keys}
 }
 
 // CheckKey returns ErrNoKey if the vault cannot encrypt.
@@ -33,7 +29,7 @@ func (v *Vault) CheckKey() error {
 
 func (v *Vault) putSealed(ctx context.Context, subject string, plain []byte, life time.Duration) error {
 	return table.Persist(ctx, func(ctx context.Context) error {
-		_, err := v.table.Put(ctx, table.Message(subject, v.keys.seal(subject, plain), life))
+		_, err := table.Put(ctx, v.rows, table.Write{Subject: subject, Data: v.keys.seal(subject, plain), Replaces: table.AnySeq, TTL: life})
 		return err
 	})
 }

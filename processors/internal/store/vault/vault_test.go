@@ -27,7 +27,7 @@ func TestTheJournalKeepsTheFirstAnswerEncrypted(t *testing.T) {
 	require.NoError(t, table.EnsureStreams(ctx, js))
 	keys, err := ParseKeys(newKey())
 	require.NoError(t, err)
-	s, refund := New(js, keys), &bus.Event{Tenant: "acme", Agent: "bot", Point: bus.BeforeTool, Source: "/test", ID: "1"}
+	s, refund := New(table.New(js, table.VaultStream), keys), &bus.Event{Tenant: "acme", Agent: "bot", Point: bus.BeforeTool, Source: "/test", ID: "1"}
 	large := bytes.Repeat([]byte("tulip42 "), 400_000)
 	for _, answer := range [][]byte{large, []byte("second")} {
 		first, err := s.Journal(refund, "bill", false, time.Hour).Write(ctx, answer)
