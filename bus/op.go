@@ -31,7 +31,7 @@ const (
 
 // Action is something that an operator did.
 type Action struct {
-	// Action is "approve", "decline", "set_limit", "top_up", "stop" or "resume".
+	// Action is "approve", "decline", "set_limit", "top_up", "take_back", "stop" or "resume".
 	Action string `json:"action"`
 	By     string `json:"by"`
 	Reason string `json:"reason,omitzero"`
@@ -44,6 +44,8 @@ type Action struct {
 	Interrupt string `json:"interrupt,omitzero"`
 	Key       string `json:"key,omitzero"`
 	Amount    string `json:"amount,omitzero"`
+	// KeyID tells which key is meant, if scrubbing has changed Key.
+	KeyID string `json:"key_id,omitzero"`
 }
 
 // Unrecorded counts a worker's calls, since its last count, that have no record of their own.

@@ -75,6 +75,14 @@ groups:
           summary: "{{ $labels.instance }} refused its changed configuration."
           description: It goes on with the old one, and would not start again. `hookrail status` gives the error.
 
+      - alert: HookrailStateUnreadable
+        expr: max(hookrail_worker_unreadable_rows) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Workers cannot read a stored stop or budget.
+          description: Such a stop counts as in force. `hookrail status` names the rows.
+
       - alert: HookrailConsumerDown
         expr: absent(hookrail_metrics_up == 1)
         for: 5m

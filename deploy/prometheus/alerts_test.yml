@@ -42,6 +42,7 @@ tests:
       - {series: 'hookrail_decision_duration_seconds_bucket{le="1"}', values: 0+1000x20}
       - {series: 'hookrail_decision_duration_seconds_bucket{le="+Inf"}', values: 0+1000x20}
       - {series: 'hookrail_worker_reload_refused', values: 1+0x20}
+      - {series: 'hookrail_worker_unreadable_rows', values: 1+0x20}
       - {series: 'hookrail_metrics_lag_messages', values: 200000+0x20}
       - {series: 'hookrail_observer_lag_records{observer="o"}', values: 20000+0x20}
     promql_expr_test:
@@ -56,6 +57,7 @@ tests:
           - {labels: '{alertname="HookrailHookFailing"}', value: 1}
           - {labels: '{alertname="HookrailSlowDecisions"}', value: 1}
           - {labels: '{alertname="HookrailReloadRefused"}', value: 1}
+          - {labels: '{alertname="HookrailStateUnreadable"}', value: 1}
           - {labels: '{alertname="HookrailMetricsBehind"}', value: 1}
           - {labels: '{alertname="HookrailObserverBehind"}', value: 1}
 

@@ -1,11 +1,9 @@
 package state
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -63,17 +61,43 @@ func approvalOf(r *approvals.Row) Approval {
 	}
 }
 
-// Approvals lists the approvals that have not expired, decided ones too, oldest first. An empty tenant selects all.
-func (s *Store) Approvals(ctx context.Context, tenant string) ([]Approval, error) {
-	rows, err := table.List[approvals.Row](ctx, s.approvals, table.ApprovalPrefix+"*")
-	listed := []Approval{}
-	for _, r := range rows {
-		if s.now().Before(r.Expires) && cmp.Or(tenant, r.Tenant) == r.Tenant {
-			listed = append(listed, approvalOf(&r))
-		}
+// ApprovalQuery selects approvals that have not expired. What it leaves empty selects all.
+type ApprovalQuery struct {
+	Tenants []string
+	// Pending keeps to those that wait. Decided keeps to the others, and lists the last decided first.
+	Pending, Decided bool
+	// Find is text, in any letter case, in the id, the names or the first 512 bytes of the preview.
+	Find string
+	Range
+}
+
+func (s *Store) indexQuery(q *ApprovalQuery) approvals.Query {
+	return approvals.Query{Now: s.now(), Tenants: q.Tenants, Pending: q.Pending, Decided: q.Decided, Find: q.Find}
+}
+
+// ListApprovals returns a page of approvals, oldest first. The Store keeps a summary of each row
+// that it has read, so a list that is asked for again reads only its page and what has changed.
+func (s *Store) ListApprovals(ctx context.Context, query ApprovalQuery) (Page[Approval], error) {
+	if err := query.check(); err != nil {
+		return Page[Approval]{}, err
 	}
-	slices.SortStableFunc(listed, func(a, b Approval) int { return a.Requested.Compare(b.Requested) })
-	return listed, err
+	found, err := s.index.List(ctx, s.indexQuery(&query), query.Offset, query.Limit)
+	page := Page[Approval]{make([]Approval, len(found.Rows)), found.More, found.Unreadable}
+	for i := range found.Rows {
+		page.Items[i] = approvalOf(&found.Rows[i])
+	}
+	return page, err
+}
+
+// CountApprovals returns how many approvals match, whatever the query's Range is.
+func (s *Store) CountApprovals(ctx context.Context, query ApprovalQuery) (int, error) {
+	return s.index.Count(ctx, s.indexQuery(&query))
+}
+
+// Approvals lists all the approvals that have not expired, decided ones too, oldest first. An empty tenant selects all.
+func (s *Store) Approvals(ctx context.Context, tenant string) ([]Approval, error) {
+	page, err := s.ListApprovals(ctx, ApprovalQuery{Tenants: oneOrAll(tenant)})
+	return page.Items, err
 }
 
 // Approval returns one approval, or ErrNotFound.

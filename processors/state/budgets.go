@@ -3,11 +3,12 @@ package state
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/processors/internal/lang/detect"
 	"github.com/hookrail/hookrail/processors/internal/store/ledger"
 	"github.com/hookrail/hookrail/processors/internal/store/table"
 )
@@ -53,95 +54,105 @@ type Balance struct {
 // Left returns what can still be reserved.
 func (b *Balance) Left() int64 { return max(0, b.Limit-b.Used) }
 
-func balanceOf(a *ledger.Account) Balance {
-	return Balance{
+// ShownKey returns Key with secrets and personal data scrubbed. Show it in place of Key, which is made of the caller's data.
+func (b *Balance) ShownKey() string { return scrubKey(b.Key) }
+
+func scrubKey(key string) string {
+	if (strings.HasPrefix(key, "{") || strings.HasPrefix(key, "[")) && bus.CheckJSON([]byte(key)) == nil {
+		return string(detect.ScrubJSON([]byte(key)))
+	}
+	return detect.ScrubText(key)
+}
+
+// Credit is one top-up of a key.
+type Credit struct {
+	ID     string    `json:"id"`
+	Amount int64     `json:"amount"`
+	By     string    `json:"by"`
+	Time   time.Time `json:"time"`
+}
+
+// Account is a key's Balance, with what an operator needs to change it.
+type Account struct {
+	Balance
+	// ID names the key in an Adjustment, without giving it away.
+	ID string `json:"id"`
+	// Replaced says that the budget now has another unit, window or mode, so this use no longer counts.
+	Replaced bool `json:"replaced,omitzero"`
+	// TopUps are the latest 16 parts of Credit, oldest first.
+	TopUps []Credit `json:"top_ups,omitempty"`
+}
+
+func accountOf(a *ledger.Account) Account {
+	account := Account{ID: a.ID(), Balance: Balance{
 		BudgetKey: BudgetKey{a.Tenant, a.Hook, a.Key}, Shadow: a.Shadow, Unit: Unit(a.Unit), Window: string(a.Window),
 		Limit: a.Ceiling(), Credit: a.Credit, OwnLimit: a.OwnLimit != nil, Used: a.Used, Reserved: a.Reserved, Reopens: a.Reopens(),
+	}}
+	for _, t := range a.TopUps {
+		account.TopUps = append(account.TopUps, Credit{t.ID, t.Amount, t.By, time.Unix(t.At, 0).UTC()})
 	}
+	return account
 }
 
-// Budgets lists the keys in use, sorted. An empty tenant or hook selects all.
-func (s *Store) Budgets(ctx context.Context, tenant, hook string) ([]Balance, error) {
-	if err := checkNames(tenant); err != nil {
-		return nil, err
+// Budget is a budget that a worker has loaded in the last 30 days, as it was last loaded.
+type Budget struct {
+	Hook   string `json:"hook"`
+	Unit   Unit   `json:"unit"`
+	Window string `json:"window"`
+	// Tenants are the globs of the tenants that it is for. None means all.
+	Tenants []string `json:"tenants,omitempty"`
+}
+
+// DeclaredBudgets lists the budgets whose keys can be funded, by name.
+func (s *Store) DeclaredBudgets(ctx context.Context) (budgets []Budget, err error) {
+	declared, err := s.declarations(ctx)
+	for _, d := range declared {
+		budgets = append(budgets, Budget{d.Hook, Unit(d.Unit), string(d.Window), d.Tenants})
 	}
-	declared, err := table.List[ledger.Declaration](ctx, s.control, table.DeclaredPrefix+"*")
+	return budgets, err
+}
+
+// BudgetQuery selects keys. What it leaves empty selects all.
+type BudgetQuery struct {
+	Tenants []string
+	Hook    string
+	// Key is looked up in the budgets in force. With a tenant and a hook, that is one read.
+	Key string
+	Range
+}
+
+// ListBudgets returns a page of the keys in use. Each page is sorted, but a key's page is chosen by its ID.
+func (s *Store) ListBudgets(ctx context.Context, query BudgetQuery) (page Page[Account], err error) {
+	if err := cmp.Or(checkTenants(query.Tenants), query.check()); err != nil {
+		return page, err
+	}
+	declared, err := s.declarations(ctx)
 	if err != nil {
-		return nil, err
+		return page, err
 	}
-	accounts, err := ledger.Accounts(ctx, s.accounts, s.now(), tenant, hook, declared)
+	all, err := ledger.Selection{Tenants: query.Tenants, Hook: query.Hook, Key: query.Key}.Subjects(ctx, s.accounts, declared)
 	if err != nil {
-		return nil, err
+		return page, err
 	}
-	balances := make([]Balance, len(accounts))
+	subjects := table.Window(all, query.Offset, query.Limit)
+	accounts, unreadable, err := ledger.ReadAccounts(ctx, s.accounts, subjects, declared, s.now())
+	page = Page[Account]{make([]Account, len(accounts)), query.Offset+len(subjects) < len(all), unreadable}
 	for i := range accounts {
-		balances[i] = balanceOf(&accounts[i])
+		page.Items[i] = accountOf(&accounts[i])
+		page.Items[i].Replaced = !slices.ContainsFunc(declared, func(d ledger.Declaration) bool { return d.Has(&accounts[i]) })
 	}
-	slices.SortStableFunc(balances, func(a, b Balance) int {
+	slices.SortStableFunc(page.Items, func(a, b Account) int {
 		return cmp.Or(cmp.Compare(a.Tenant, b.Tenant), cmp.Compare(a.Hook, b.Hook), cmp.Compare(a.Key, b.Key))
 	})
-	return balances, nil
+	return page, err
 }
 
-// SetLimit gives one key a limit of its own, written as by [Unit.Format]. The amount
-// "default" returns it to the configuration's. The key need not have been used yet.
-func (s *Store) SetLimit(ctx context.Context, key BudgetKey, amount string, by Operator) (Balance, error) {
-	if amount == "default" {
-		return s.adjust(ctx, "set_limit", key, nil, by, func(a *ledger.Account, _ int64) { a.OwnLimit = nil })
+// Budgets lists all the keys in use, sorted. An empty tenant or hook selects all.
+func (s *Store) Budgets(ctx context.Context, tenant, hook string) ([]Balance, error) {
+	page, err := s.ListBudgets(ctx, BudgetQuery{Tenants: oneOrAll(tenant), Hook: hook})
+	balances := make([]Balance, len(page.Items))
+	for i := range page.Items {
+		balances[i] = page.Items[i].Balance
 	}
-	return s.adjust(ctx, "set_limit", key, &amount, by, func(a *ledger.Account, limit int64) { a.OwnLimit = &limit })
-}
-
-// TopUp raises one key's limit until its window closes, or for good if there is no window.
-func (s *Store) TopUp(ctx context.Context, key BudgetKey, amount string, by Operator) (Balance, error) {
-	return s.adjust(ctx, "top_up", key, &amount, by, (*ledger.Account).TopUp)
-}
-
-func (s *Store) adjust(ctx context.Context, verb string, key BudgetKey, text *string, by Operator, change func(*ledger.Account, int64)) (Balance, error) {
-	ctx, cancel := context.WithTimeout(ctx, table.OperatorPatience)
-	defer cancel()
-	if key.Tenant == "" || key.Hook == "" || len(key.Key) > ledger.MaxKeyBytes {
-		return Balance{}, fmt.Errorf("%w: name a tenant, a hook, and a key of at most %d bytes", ErrInvalid, ledger.MaxKeyBytes)
-	}
-	if err := cmp.Or(checkNames(key.Tenant), by.check()); err != nil {
-		return Balance{}, err
-	}
-	budget, err := s.declaredBudget(ctx, key.Hook)
-	if err != nil {
-		return Balance{}, err
-	}
-	action := by.action(bus.Action{Action: verb, Tenant: key.Tenant, Hook: key.Hook, Key: key.Key, Amount: "default"})
-	var amount int64
-	if text != nil {
-		if amount, err = budget.Unit.Parse(*text); err != nil {
-			return Balance{}, fmt.Errorf("%w: the amount is in %s, and %w", ErrInvalid, budget.Unit, err)
-		}
-		action.Amount = budget.Unit.Format(amount)
-	}
-	var balance Balance
-	err = s.recordThen(ctx, action, func(id string) error {
-		changed, err := s.ledger.Adjust(ctx, budget, key.Tenant, key.Key, id, func(a *ledger.Account) { change(a, amount) })
-		if err != nil {
-			return fmt.Errorf("%w; list the budget before you try again, as the change may have been stored", err)
-		}
-		balance = balanceOf(&changed)
-		return nil
-	})
-	return balance, err
-}
-
-func (s *Store) declaredBudget(ctx context.Context, hook string) (*ledger.Budget, error) {
-	declared, err := table.List[ledger.Declaration](ctx, s.control, table.DeclaredPrefix+"*")
-	if err != nil {
-		return nil, err
-	}
-	var names []string
-	for _, d := range declared {
-		if d.Hook == hook {
-			return &d.Budget, nil
-		}
-		names = append(names, d.Hook)
-	}
-	slices.Sort(names)
-	return nil, fmt.Errorf("%w: no worker has loaded a budget named %q; the budgets are %q", ErrNotFound, hook, names)
+	return balances, err
 }

@@ -3,6 +3,7 @@ package state
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -48,6 +49,20 @@ func checkNames(names ...string) error {
 	return nil
 }
 
+func checkTenants(tenants []string) error {
+	if slices.Contains(tenants, "") {
+		return fmt.Errorf("%w: a tenant's name is empty", ErrInvalid)
+	}
+	return checkNames(tenants...)
+}
+
+func oneOrAll(tenant string) []string {
+	if tenant == "" {
+		return nil
+	}
+	return []string{tenant}
+}
+
 // record stores an action in the audit stream, once per id.
 func (s *Store) record(ctx context.Context, id string, action bus.Action) error {
 	data, err := json.Marshal(action, table.AnyText)
@@ -62,12 +77,11 @@ func (s *Store) record(ctx context.Context, id string, action bus.Action) error 
 }
 
 // recordThen records first, so that nothing is granted unseen. If the change then fails, it tries to record that too.
-func (s *Store) recordThen(ctx context.Context, action bus.Action, change func(id string) error) error {
-	id := nuid.Next()
+func (s *Store) recordThen(ctx context.Context, id string, action bus.Action, change func() error) error {
 	if err := s.record(ctx, id, action); err != nil {
 		return fmt.Errorf("nothing was changed, as the action cannot be recorded: %w", err)
 	}
-	err := change(id)
+	err := change()
 	if err != nil {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), table.TryTimeout)
 		defer cancel()

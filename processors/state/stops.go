@@ -3,6 +3,7 @@ package state
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -59,10 +60,8 @@ func (s *Store) Stop(ctx context.Context, scope Scope, by Operator) error {
 			return fmt.Errorf("%w: %d stops are in force or were lifted in the last hour; resume some, or stop the agent", ErrInvalid, maxStops)
 		}
 	}
-	err = table.Update(ctx, s.control, control.Scope(scope).Subject(), func(*control.Stop) (*control.Stop, time.Duration, error) {
-		return &control.Stop{Scope: control.Scope(scope), By: action.By, Reason: action.Reason, Since: s.now().UTC()}, 0, nil
-	})
-	if err != nil {
+	stop := control.Stop{Scope: control.Scope(scope), By: action.By, Reason: action.Reason, Since: s.now().UTC()}
+	if err := stop.Put(ctx, s.control, 0); err != nil {
 		return err
 	}
 	if err := s.record(ctx, nuid.Next(), action); err != nil {
@@ -85,14 +84,12 @@ func (s *Store) Resume(ctx context.Context, scope Scope, by Operator) error {
 		}
 		return nil, 0, nil
 	})
-	if err != nil {
+	// Workers take a stop that cannot be read to be in force.
+	if err != nil && !errors.Is(err, table.ErrFormat) {
 		return err
 	}
-	return s.recordThen(ctx, action, func(string) error {
-		return table.Update(ctx, s.control, control.Scope(scope).Subject(), func(*control.Stop) (*control.Stop, time.Duration, error) {
-			return &control.Stop{Scope: control.Scope(scope), Lifted: true}, liftedLife, nil
-		})
-	})
+	lifted := control.Stop{Scope: control.Scope(scope), Lifted: true}
+	return s.recordThen(ctx, nuid.Next(), action, func() error { return lifted.Put(ctx, s.control, liftedLife) })
 }
 
 // Stops lists the stops in force, oldest first.

@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/processors/internal/store/approvals"
 	"github.com/hookrail/hookrail/processors/internal/store/ledger"
 	"github.com/hookrail/hookrail/processors/internal/store/table"
 )
@@ -30,6 +31,7 @@ var (
 type Store struct {
 	ledger                              *ledger.Ledger
 	accounts, approvals, control, audit table.Table
+	index                               *approvals.Index
 	now                                 func() time.Time
 }
 
@@ -43,10 +45,10 @@ func New(conn *nats.Conn) (*Store, error) {
 }
 
 func newStore(js jetstream.JetStream, now func() time.Time) *Store {
-	accounts := table.New(js, table.LedgerStream)
+	accounts, rows := table.New(js, table.LedgerStream), table.New(js, table.ApprovalStream)
 	return &Store{
 		accounts: accounts, ledger: ledger.New(accounts, now), now: now,
-		approvals: table.New(js, table.ApprovalStream), control: table.New(js, table.ControlStream), audit: table.New(js, bus.AuditStream),
+		approvals: rows, index: approvals.NewIndex(rows), control: table.New(js, table.ControlStream), audit: table.New(js, bus.AuditStream),
 	}
 }
 

@@ -47,6 +47,9 @@ type Status struct {
 	// AuditBacklog counts the records that the stream has not yet acknowledged.
 	AuditBacklog int  `json:"audit_backlog"`
 	Draining     bool `json:"draining,omitzero"`
+	// UnreadableRows counts the stored stops and budgets that the worker cannot read. Unreadable has the first ten subjects.
+	UnreadableRows int      `json:"unreadable_rows,omitzero"`
+	Unreadable     []string `json:"unreadable,omitzero"`
 }
 
 // Status returns the worker's state now.
@@ -59,6 +62,8 @@ func (w *Worker) Status() Status {
 		Concurrency: w.options.Concurrency, Decided: w.decided.Load(), Shed: w.shed.Load(),
 		AuditBacklog: w.writer.Backlog(), Draining: w.draining.Load(),
 	}
+	unreadable := w.control.Unreadable()
+	s.UnreadableRows, s.Unreadable = len(unreadable), unreadable[:min(len(unreadable), 10)]
 	s.Running, s.Queued = w.pool.Load()
 	if text := w.reloadError.Load(); text != nil {
 		s.ReloadError = *text

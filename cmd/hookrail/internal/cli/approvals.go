@@ -3,7 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
-	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,24 +16,27 @@ const listedPreview = 100
 
 func newApprovalsCommand() *cobra.Command {
 	var f stateFlags
-	var tenant string
+	var tenant, find string
 	var all bool
 	list := &cobra.Command{
 		Use: "list", Short: "List the calls that wait for a person", Args: cobra.NoArgs,
 		RunE: f.run(func(cmd *cobra.Command, store *state.Store, _ []string) error {
-			approvals, err := store.Approvals(cmd.Context(), tenant)
+			query := state.ApprovalQuery{Tenants: strings.Fields(tenant), Pending: !all, Find: find, Range: f.listRange()}
+			page, err := store.ListApprovals(cmd.Context(), query)
 			if err != nil {
 				return err
 			}
-			approvals = slices.DeleteFunc(approvals, func(a state.Approval) bool { return !all && a.Status != state.Pending })
+			defer printRest(cmd, page, query.Range)
 			if f.asJSON {
-				return printJSON(cmd.OutOrStdout(), approvals)
+				return printJSON(cmd.OutOrStdout(), page.Items)
 			}
-			return printApprovals(cmd, approvals)
+			return printApprovals(cmd, page.Items)
 		}),
 	}
 	list.Flags().StringVar(&tenant, "tenant", "", "only this tenant's `NAME`")
 	list.Flags().BoolVar(&all, "all", false, "also those that were decided and have not expired")
+	list.Flags().StringVar(&find, "find", "", "only those with this `TEXT` in their id, their names or the start of their preview")
+	f.registerRange(list.Flags())
 
 	onOne := func(use, short string, do func(*state.Store, context.Context, string, state.Operator) (state.Approval, error)) *cobra.Command {
 		return &cobra.Command{

@@ -12,9 +12,10 @@ import (
 
 // stateFlags are shared by the commands that operate the fleet's state.
 type stateFlags struct {
-	server natsFlags
-	by     state.Operator
-	asJSON bool
+	server        natsFlags
+	by            state.Operator
+	asJSON        bool
+	offset, limit int
 }
 
 func (f *stateFlags) register(flags *pflag.FlagSet) {
@@ -35,6 +36,32 @@ func (f *stateFlags) operator() state.Operator {
 		}
 	}
 	return by
+}
+
+// tableRows is how many rows a table shows unless --limit says otherwise.
+const tableRows = 200
+
+// registerRange adds the flags that pick a page of a list.
+func (f *stateFlags) registerRange(flags *pflag.FlagSet) {
+	flags.IntVar(&f.limit, "limit", 0, "list `N` at most (default: 200, or all with --json)")
+	flags.IntVar(&f.offset, "offset", 0, "pass over the first `N`")
+}
+
+func (f *stateFlags) listRange() state.Range {
+	if f.limit == 0 && !f.asJSON {
+		return state.Range{Offset: f.offset, Limit: tableRows}
+	}
+	return state.Range{Offset: f.offset, Limit: f.limit}
+}
+
+// printRest tells on standard error what a page leaves out.
+func printRest[T any](cmd *cobra.Command, page state.Page[T], part state.Range) {
+	if page.Unreadable > 0 {
+		cmd.PrintErrf("%d of the stored rows cannot be read, and are left out.\n", page.Unreadable)
+	}
+	if page.More {
+		cmd.PrintErrf("There are more. For the next page, add --offset %d.\n", part.Offset+part.Limit)
+	}
 }
 
 // run makes a command's RunE of a function that needs the store.

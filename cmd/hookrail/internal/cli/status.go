@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -68,6 +69,10 @@ func printWorkers(cmd *cobra.Command, workers []worker.Status) error {
 		if w := &workers[i]; w.ReloadError != "" {
 			cmd.Printf("\nWorker %s refused its changed configuration, and goes on with %s:\n%s\n",
 				printable(w.ID), printable(w.Config), printableLines(w.ReloadError))
+		}
+		if w := &workers[i]; w.UnreadableRows > 0 {
+			cmd.Printf("\nWorker %s cannot read %d of the rows of HOOKRAIL_CONTROL, and takes a stop among them to be in force:\n%s\n",
+				printable(w.ID), w.UnreadableRows, printableLines(strings.Join(w.Unreadable, "\n")))
 		}
 	}
 	return nil

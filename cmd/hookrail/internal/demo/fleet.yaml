@@ -27,7 +27,7 @@ hooks:
     type: approval
     tools: [refund]
     when: tool.args.amount > 100
-    with: {message: A refund over $100 needs a person., expires: 10m}
+    with: {message: A refund over $100 needs a person., expires: 10m, once: true}
   - name: user-tokens
     type: budget
     with: {per: run.user, limit: 30000, window: minute}

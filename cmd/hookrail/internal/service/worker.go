@@ -51,6 +51,7 @@ func registerWorkerMetrics(registry *prometheus.Registry, w *worker.Worker) {
 	gauge("queued", "Events waiting for a place.", func(s worker.Status) int { return s.Queued })
 	gauge("audit_backlog", "Records that the stream has not yet acknowledged.", func(s worker.Status) int { return s.AuditBacklog })
 	gauge("reload_refused", "1 while the changed configuration file is refused.", func(s worker.Status) int { return min(1, len(s.ReloadError)) })
+	gauge("unreadable_rows", "Stored stops and budgets that this worker cannot read.", func(s worker.Status) int { return s.UnreadableRows })
 	counter("decided_total", "Events that this process decided.", func(s worker.Status) int64 { return s.Decided })
 	counter("shed_total", "Events that this process denied as overloaded.", func(s worker.Status) int64 { return s.Shed })
 }

@@ -19,6 +19,7 @@ import (
 type Config struct {
 	Expires time.Duration `yaml:"expires" doc:"How long after the first request the call can be approved and resumed. Default: 24h."`
 	Message string        `yaml:"message" doc:"What the approver and the agent are told."`
+	Once    bool          `yaml:"once" doc:"Deny a later attempt at a call that its approval has already let through."`
 }
 
 const (
@@ -33,7 +34,7 @@ const (
 type hook struct {
 	name, message string
 	expires       time.Duration
-	shadow        bool
+	shadow, once  bool
 	approvals     table.Table
 	now           func() time.Time
 }
@@ -48,7 +49,7 @@ func New(config Config, name string, shadow bool, rows table.Table) (processors.
 	}
 	h := &hook{
 		name: name, message: cmp.Or(config.Message, "This call needs approval."), expires: cmp.Or(config.Expires, defaultExpires),
-		shadow: shadow, approvals: rows, now: time.Now,
+		shadow: shadow, once: config.Once, approvals: rows, now: time.Now,
 	}
 	return processors.Func(h.run, bus.BeforeModel, bus.BeforeTool, bus.BeforeHandoff), nil
 }
@@ -62,6 +63,9 @@ func (h *hook) run(ctx context.Context, event *bus.Event) (processors.Outcome, e
 	answer, err := h.ask(ctx, event)
 	if err != nil {
 		return hooktype.Failed(err)
+	}
+	if answer.Spent {
+		return processors.Deny("Approval " + answer.ID + " has already been used, and is good for one call. That call may have run; a new call needs an approval of its own."), nil
 	}
 	switch answer.Status {
 	case approvals.Approved:

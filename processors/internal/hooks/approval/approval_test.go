@@ -1,7 +1,9 @@
 package approval_test
 
 import (
+	"strconv"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -78,4 +80,35 @@ func TestShadowModeAsksNobody(t *testing.T) {
 	approvals, err := store.Approvals(t.Context(), "")
 	require.NoError(t, err)
 	assert.Empty(t, approvals)
+}
+
+func TestOnceLetsOneAttemptThroughWithItsResends(t *testing.T) {
+	s := hooktest.Serve(t, `
+hooks:
+  - {name: ask, type: approval, with: {once: true}}
+  - {name: later, type: deny, when: run.role == "guest"}`)
+	store, err := state.New(s.Conn)
+	require.NoError(t, err)
+	for name, attempt := range map[string]func(*bus.Event, int){
+		"by attemptid":  func(e *bus.Event, n int) { e.AttemptID = strconv.Itoa(n) },
+		"by expirytime": func(e *bus.Event, n int) { e.Expires = time.Date(2200, 1, n, 0, 0, 0, 0, time.UTC) },
+	} {
+		send := func(n int, role string) bus.Decision {
+			e := &bus.Event{Tenant: "acme", Agent: "bot", Point: bus.BeforeTool, Source: "/bot", ID: name}
+			e.Tool.Name, e.Run.Role = "refund", role
+			attempt(e, n)
+			msg, err := e.Encode(bus.Structured)
+			require.NoError(t, err)
+			reply, err := s.Conn.RequestMsg(msg, time.Minute)
+			require.NoError(t, err)
+			d, err := bus.DecodeDecision(reply)
+			require.NoError(t, err)
+			return d
+		}
+		approve(t, store, send(1, ""))
+		assert.Equal(t, "later", send(2, "guest").Hook, "a call that is denied later does not spend it")
+		assert.Equal(t, bus.Continue, send(3, "").Verdict, name)
+		assert.Contains(t, send(4, "").Reason, "already been used", name)
+		assert.Equal(t, bus.Continue, send(3, "").Verdict, "a resend %s", name)
+	}
 }

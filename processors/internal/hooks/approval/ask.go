@@ -23,6 +23,8 @@ type standing struct {
 	*approvals.Row
 	// Replayed says that an earlier request was already let through.
 	Replayed bool
+	// Spent says that the approval is good for one attempt, and another has had it.
+	Spent bool
 	// Undo, set when approved, takes back that this request was let through.
 	Undo func(context.Context)
 }
@@ -35,6 +37,7 @@ func (h *hook) ask(ctx context.Context, event *bus.Event) (standing, error) {
 	key := approvals.Key(event, h.name)
 	subject, attempt := approvals.Subject(key), identity.NewRequest(event)
 	sent, seen := identity.Content(event.AsSent()), identity.Digest(identity.Content(event), event.Run.User)
+	opened := key + identity.Nonce()
 	var r *approvals.Row
 	err := table.Update(ctx, h.approvals, subject, func(old *approvals.Row) (*approvals.Row, time.Duration, error) {
 		now := h.now().UTC()
@@ -43,9 +46,9 @@ func (h *hook) ask(ctx context.Context, event *bus.Event) (standing, error) {
 			return nil, 0, identity.ErrOtherContent
 		case r == nil || !now.Before(r.Expires) || (r.Seen != seen && r.Status != approvals.Declined),
 			event.ResumeByContent && r.Granted.HasOtherAttempt(attempt):
-			r = h.request(key+identity.Nonce(), event, now)
+			r = h.request(opened, event, now)
 			r.Sent, r.Seen = sent, seen
-		case r.Status == approvals.Approved:
+		case r.Status == approvals.Approved && !h.isSpent(r, attempt):
 			r.Granted = r.Granted.With(attempt)
 		default:
 			return nil, 0, nil
@@ -55,8 +58,11 @@ func (h *hook) ask(ctx context.Context, event *bus.Event) (standing, error) {
 	if err != nil {
 		return standing{}, err
 	}
-	found := standing{Row: r}
-	if r.Status == approvals.Approved {
+	if r.ID == opened {
+		approvals.Mark(ctx, h.approvals, r)
+	}
+	found := standing{Row: r, Spent: h.isSpent(r, attempt)}
+	if r.Status == approvals.Approved && !found.Spent {
 		found.Replayed = len(r.Granted) > 1
 		found.Undo = func(ctx context.Context) {
 			// If this fails, the next request is told "replayed", which is the safe side.
@@ -70,6 +76,10 @@ func (h *hook) ask(ctx context.Context, event *bus.Event) (standing, error) {
 		}
 	}
 	return found, nil
+}
+
+func (h *hook) isSpent(r *approvals.Row, request identity.Request) bool {
+	return h.once && r.Granted.HasOtherAttempt(request)
 }
 
 func (h *hook) request(id string, event *bus.Event, now time.Time) *approvals.Row {

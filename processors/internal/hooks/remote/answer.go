@@ -27,6 +27,9 @@ func outcomeOf(answer *nats.Msg, event *bus.Event) (outcome processors.Outcome, 
 			outcome.Code = d.Code
 		}
 		return outcome, nil
+	case d.Interrupt != nil && d.Interrupt.Kind == bus.InterruptApproval:
+		return outcome, errors.New("it pauses with the kind approval, which no operator could decide; " +
+			"pause with the kind url, or set a member of extra and put a hook of type approval after it")
 	}
 	for member := range rawjson.Children(data) {
 		if slices.Contains([]string{"tool", "model", "handoff", "extra", "run", "args", "prompt", "output"}, member.Name) {

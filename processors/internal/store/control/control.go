@@ -3,9 +3,10 @@ package control
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"maps"
-	"strings"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -24,20 +25,14 @@ const (
 	retryEvery = 200 * time.Millisecond
 )
 
-// view is the control stream up to one sequence. It is never written to once it is shared.
-type view struct {
-	created  time.Time
-	seq      uint64
-	stops    map[Scope]Stop
-	declared map[string]ledger.Declaration
-}
-
 // Watcher answers from memory, so that no call pays a round trip for it.
 type Watcher struct {
 	js      jetstream.JetStream
 	control table.Table
 	view    atomic.Pointer[view]
 	own     atomic.Pointer[ownBudgets]
+	// refilled is when room was last set aside for stops.
+	refilled time.Time
 
 	life      context.Context
 	end       context.CancelFunc
@@ -60,18 +55,18 @@ func (w *Watcher) Close() {
 // Stopped returns the stop that covers a before event.
 func (w *Watcher) Stopped(event *bus.Event) (Stop, bool) {
 	view := w.view.Load()
-	if view == nil || len(view.stops) == 0 || event.Point.IsAfter() {
+	if view == nil || len(view.stops)+len(view.unreadable) == 0 || event.Point.IsAfter() {
 		return Stop{}, false
 	}
-	tenant, agent, run := event.Tenant, event.Agent, event.Run.ID
-	for _, scope := range [...]Scope{
-		{Tenant: tenant}, {Tenant: tenant, Agent: agent}, {Tenant: tenant, Run: run}, {Tenant: tenant, Agent: agent, Run: run},
-	} {
-		if stop, found := view.stops[scope]; found {
-			return stop, true
-		}
+	return view.stopped(event)
+}
+
+// Unreadable returns, sorted, the subjects of the rows that cannot be read.
+func (w *Watcher) Unreadable() []string {
+	if view := w.view.Load(); view != nil {
+		return slices.Sorted(maps.Keys(view.unreadable))
 	}
-	return Stop{}, false
+	return nil
 }
 
 // ownBudgets are those of this worker's configuration.
@@ -84,15 +79,7 @@ type ownBudgets struct {
 // MaySettle reports whether a budget anywhere in the fleet may have reserved for an after event's call.
 func (w *Watcher) MaySettle(event *bus.Event) bool {
 	v, own := w.view.Load(), w.own.Load()
-	if v == nil || (own != nil && len(own.budgets) > 0 && own.declared.Load() == 0) {
-		return true
-	}
-	for _, d := range v.declared {
-		if d.Covers(event, time.Now().Unix()) {
-			return true
-		}
-	}
-	return false
+	return v == nil || (own != nil && len(own.budgets) > 0 && own.declared.Load() == 0) || v.maySettle(event)
 }
 
 // Declare tells the fleet which budgets this worker's configuration has. Call it
@@ -110,7 +97,8 @@ func (w *Watcher) declareOwn(ctx context.Context, own *ownBudgets) error {
 		return nil
 	}
 	for _, b := range own.budgets {
-		if err := b.Declare(ctx, w.control, time.Now()); err != nil {
+		// A row that cannot be read is left as it is. It makes every worker try to settle every call.
+		if err := b.Declare(ctx, w.control, time.Now()); err != nil && !errors.Is(err, table.ErrFormat) {
 			return err
 		}
 	}
@@ -148,6 +136,9 @@ func (w *Watcher) Start(ctx context.Context, logger *slog.Logger) error {
 	if err != nil {
 		leave()
 		return err
+	}
+	if err := w.setRoomAside(ctx); err != nil {
+		logger.Warn("no room is set aside for stops yet", "error", err)
 	}
 	w.following.Go(func() {
 		defer leave()
@@ -189,6 +180,9 @@ func (w *Watcher) refresh(failing, newServer bool) error {
 			err = w.catchUp(ctx, true)
 		}
 	}
+	if err == nil && (newServer || time.Since(w.refilled) > refillEvery) {
+		_ = w.setRoomAside(ctx) // It fails for as long as the storage is full.
+	}
 	own := w.own.Load()
 	if err == nil && own != nil && (newServer || time.Since(time.Unix(own.declared.Load(), 0)) > ledger.DeclareEvery) {
 		return w.declareOwn(ctx, own)
@@ -200,46 +194,13 @@ func (w *Watcher) refresh(failing, newServer bool) error {
 func (w *Watcher) catchUp(ctx context.Context, afresh bool) error {
 	for {
 		old := w.view.Load()
-		info, err := w.control.Info(ctx)
-		if err != nil {
+		from := old
+		if afresh {
+			from = nil
+		}
+		v, err := caughtUp(ctx, w.control, from)
+		if err != nil || w.view.CompareAndSwap(old, v) {
 			return err
 		}
-		v := &view{created: info.Created, stops: map[Scope]Stop{}, declared: map[string]ledger.Declaration{}}
-		if old != nil && !afresh && old.created.Equal(info.Created) {
-			v.seq, v.stops, v.declared = old.seq, maps.Clone(old.stops), maps.Clone(old.declared)
-		}
-		// Only the leader's "no more" is believed: the info may be a replica's.
-		for {
-			r, err := w.control.Next(ctx, v.seq+1, table.ControlPrefix+">")
-			if err != nil {
-				return err
-			}
-			if r.Seq == 0 {
-				break
-			}
-			if err := v.apply(r); err != nil {
-				return err
-			}
-		}
-		if w.view.CompareAndSwap(old, v) {
-			return nil
-		}
 	}
-}
-
-func (v *view) apply(r table.Row) error {
-	v.seq = r.Seq
-	switch {
-	case strings.HasPrefix(r.Subject, table.StopPrefix):
-		stop, err := table.Decode[Stop](r.Data)
-		if v.stops[stop.Scope] = stop; stop.Lifted {
-			delete(v.stops, stop.Scope)
-		}
-		return err
-	case strings.HasPrefix(r.Subject, table.DeclaredPrefix):
-		d, err := table.Decode[ledger.Declaration](r.Data)
-		v.declared[d.Hook] = d
-		return err
-	}
-	return nil
 }

@@ -28,6 +28,8 @@ type Account struct {
 	// OwnLimit and Credit are an operator's. Credit ends with the window.
 	OwnLimit *int64 `json:"own_limit,omitzero"`
 	Credit   int64  `json:"credit,omitzero"`
+	// TopUps are the latest parts of Credit. A version that does not know them drops the list, and keeps the credit.
+	TopUps []TopUp `json:"top_ups,omitempty"`
 	// Actions are the latest operators' actions, so that none is applied twice.
 	Actions []string `json:"actions,omitempty"`
 
@@ -63,13 +65,10 @@ func (a *Account) Reopens() time.Time {
 	return time.Unix(a.Closes, 0).UTC()
 }
 
-// TopUp adds to the credit.
-func (a *Account) TopUp(amount int64) { a.Credit = min(a.Credit+amount, maxAmount) }
-
 // advance opens a new window and releases what is due. It never goes back, whatever a worker's clock says.
 func (a *Account) advance(now time.Time) {
 	if end := a.Window.end(now); !end.IsZero() && end.Unix() > a.Closes {
-		a.Closes, a.Used, a.Reserved, a.Credit, a.Slots = end.Unix(), 0, 0, 0, nil
+		a.Closes, a.Used, a.Reserved, a.Credit, a.TopUps, a.Slots = end.Unix(), 0, 0, 0, nil, nil
 	}
 	for len(a.Slots) > 0 && a.Slots[0].Due <= now.UnixMilli() {
 		a.free(a.Slots[0].Amount)

@@ -1,43 +1,38 @@
 package ledger
 
 import (
-	"cmp"
 	"context"
 	"slices"
-	"time"
-
-	"github.com/hookrail/hookrail/processors/internal/store/table"
-	"github.com/hookrail/hookrail/processors/internal/store/txn"
 )
 
-const maxActionsKept = 8
+const (
+	maxActionsKept = 8
+	maxTopUpsKept  = 16
+)
 
-// Accounts lists the keys in use as they stand now, under the limits last declared. An empty tenant or hook selects all.
-func Accounts(ctx context.Context, t table.Table, now time.Time, tenant, hook string, declared []Declaration) ([]Account, error) {
-	hooks := "*"
-	if hook != "" {
-		hooks = hookToken(hook)
-	}
-	rows, err := table.List[txn.HeadRow[Account]](ctx, t, table.AccountPrefix+cmp.Or(tenant, "*")+"."+hooks+".*")
-	if err != nil {
-		return nil, err
-	}
-	var accounts []Account
-	for _, r := range rows {
-		a := r.Value
-		if a.Hook == "" {
-			continue
-		}
-		for _, d := range declared {
-			if d.Hook == a.Hook && d.Unit == a.Unit && d.Window == a.Window && d.Shadow == a.Shadow {
-				a.Limit = d.Limit
-			}
-		}
-		a.advance(now)
-		accounts = append(accounts, a)
-	}
-	return accounts, nil
+// TopUp is one part of an account's credit. At is in Unix seconds.
+type TopUp struct {
+	ID     string `json:"id"`
+	Amount int64  `json:"amount"`
+	By     string `json:"by"`
+	At     int64  `json:"at"`
 }
+
+// TopUp adds to the credit.
+func (a *Account) TopUp(t TopUp) {
+	t.Amount = min(t.Amount, maxAmount-a.Credit)
+	a.Credit, a.TopUps = a.Credit+t.Amount, withLatest(a.TopUps, t, maxTopUpsKept)
+}
+
+// TakeBack undoes a top-up, if the account has it.
+func (a *Account) TakeBack(id string) {
+	if i := slices.IndexFunc(a.TopUps, func(t TopUp) bool { return t.ID == id }); i >= 0 {
+		a.Credit, a.TopUps = max(0, a.Credit-a.TopUps[i].Amount), slices.Delete(slices.Clone(a.TopUps), i, i+1)
+	}
+}
+
+// HasHad reports whether an action is among the latest that were applied.
+func (a *Account) HasHad(action string) bool { return slices.Contains(a.Actions, action) }
 
 // Adjust applies an operator's change to one key, once per action id. ctx must have a deadline.
 func (l *Ledger) Adjust(ctx context.Context, budget *Budget, tenant, key, action string, change func(*Account)) (Account, error) {
@@ -45,7 +40,7 @@ func (l *Ledger) Adjust(ctx context.Context, budget *Budget, tenant, key, action
 	var changed Account
 	pending := l.store.Submit(operation{Head: budget.subject(tenant, key), Deadline: deadline, Run: func(t *tx) error {
 		a := budget.open(t, tenant, key)
-		if !slices.Contains(a.Actions, action) {
+		if !a.HasHad(action) {
 			change(a)
 			a.Actions = withLatest(a.Actions, action, maxActionsKept)
 			t.SaveHead()

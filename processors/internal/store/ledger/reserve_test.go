@@ -35,7 +35,10 @@ func (f *fleet) settle(s *Ledger, e *bus.Event) {
 
 func (f *fleet) balance(hook string) Account {
 	f.Helper()
-	balances, err := Accounts(generous(f), table.New(f.js, table.LedgerStream), f.now(), "acme", hook, nil)
+	rows := table.New(f.js, table.LedgerStream)
+	subjects, err := Selection{Tenants: []string{"acme"}, Hook: hook}.Subjects(generous(f), rows, nil)
+	require.NoError(f, err)
+	balances, _, err := ReadAccounts(generous(f), rows, subjects, nil, f.now())
 	require.NoError(f, err)
 	require.Len(f, balances, 1)
 	return balances[0]

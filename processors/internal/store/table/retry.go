@@ -21,6 +21,9 @@ const (
 
 	// On a cluster, a write that conflicts with one still in flight has a code of its own.
 	errCodeConflictInFlight jetstream.ErrorCode = 10164
+	// The server's storage, or the account's share of it, is used up.
+	errCodeServerFull  jetstream.ErrorCode = 10023
+	errCodeAccountFull jetstream.ErrorCode = 10002
 )
 
 // Package state shows the first two to users.
@@ -28,6 +31,7 @@ var (
 	ErrUnavailable = errors.New("JetStream is unavailable")
 	ErrInvalid     = errors.New("invalid request")
 	ErrConflict    = fmt.Errorf("%w: other writers kept winning", ErrUnavailable)
+	ErrFull        = fmt.Errorf("%w: its storage is full", ErrUnavailable)
 )
 
 // Unavailable words a failure of JetStream so that callers and operators may see it.
@@ -40,6 +44,8 @@ func Unavailable(stream string, err error) error {
 		return ErrConflict
 	case api != nil && api.ErrorCode == jetstream.JSErrCodeStreamNotFound:
 		return lasting{fmt.Errorf("%w: the stream %s is missing; a worker's start or hookrail setup creates it", ErrUnavailable, stream)}
+	case api != nil && (api.ErrorCode == errCodeServerFull || api.ErrorCode == errCodeAccountFull || api.Description == "maximum bytes exceeded"):
+		return fmt.Errorf("%w: %s: %s", ErrFull, stream, api.Description)
 	case api != nil:
 		return fmt.Errorf("%w: %s: %s", ErrUnavailable, stream, api.Description)
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, nats.ErrNoResponders), errors.Is(err, jetstream.ErrNoStreamResponse):

@@ -63,18 +63,13 @@ func (t Table) Get(ctx context.Context, subject string) (Row, error) {
 	return t.request(ctx, rowRequest{Last: subject})
 }
 
-func (t Table) Info(ctx context.Context, options ...jetstream.StreamInfoOpt) (*jetstream.StreamInfo, error) {
-	ctx, cancel := context.WithTimeout(ctx, 2*TryTimeout)
-	defer cancel()
-	stream, err := t.js.Stream(ctx, t.stream)
+// Info returns the stream's settings and totals.
+func (t Table) Info(ctx context.Context) (*jetstream.StreamInfo, error) {
+	stream, err := t.open(ctx)
 	if err != nil {
-		return nil, Unavailable(t.stream, err)
+		return nil, err
 	}
-	if len(options) == 0 {
-		return stream.CachedInfo(), nil
-	}
-	info, err := stream.Info(ctx, options...)
-	return info, Unavailable(t.stream, err)
+	return stream.CachedInfo(), nil
 }
 
 // MaxBytes is the server's max_payload.

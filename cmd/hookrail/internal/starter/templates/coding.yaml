@@ -84,6 +84,13 @@ hooks:
         [REDACTED] stands for a secret that was hidden from you, and writing it would destroy the
         real value. Edit only the lines around it, or ask the user.
 
+  # To have a person approve each release, in the console or with `hookrail approvals`, take
+  # the comment marks off this hook. With `once`, one approval is good for one run.
+  # - name: ask-before-publishing
+  #   type: approval
+  #   when: tool.annotations.kind == "shell" && runs(tool.args.command, "npm publish")
+  #   with: {once: true}
+
   # Secrets alone: source code is full of email and IP addresses that the agent must see as they are.
   - name: mask-secrets
     type: redact

@@ -27,6 +27,15 @@ hooks:
     with:
       reason: A refund over 500 needs a person. Tell the customer that it will be reviewed.
 
+  # The call waits until someone approves it, in the console or with `hookrail approvals`.
+  # With `once`, one approval pays for one call, even if the agent sends it again.
+  - name: ask-first
+    type: approval
+    tools: [close_account]
+    with:
+      message: Closing an account needs a second look.
+      once: true
+
   # A shadow rule is recorded and changes nothing. Remove `mode` to enforce it.
   - name: mail-stays-inside
     type: deny

@@ -87,8 +87,9 @@ func (c *Console) Mount(mux *http.ServeMux) {
 		{http.MethodGet, "stops", endpoint(c, c.stops)},
 		{http.MethodPost, "approvals/{id}/approve", endpoint(c, decide(c.store.Approve))},
 		{http.MethodPost, "approvals/{id}/decline", endpoint(c, decide(c.store.Decline))},
-		{http.MethodPost, "budgets/set", endpoint(c, fund(c.store.SetLimit))},
-		{http.MethodPost, "budgets/top-up", endpoint(c, fund(c.store.TopUp))},
+		{http.MethodPost, "budgets/set", endpoint(c, c.adjust(state.SetLimit))},
+		{http.MethodPost, "budgets/top-up", endpoint(c, c.adjust(state.TopUp))},
+		{http.MethodPost, "budgets/take-back", endpoint(c, c.adjust(state.TakeBack))},
 		{http.MethodPost, "stop", endpoint(c, onScope(c.store.Stop))},
 		{http.MethodPost, "resume", endpoint(c, onScope(c.store.Resume))},
 	} {

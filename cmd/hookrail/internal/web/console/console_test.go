@@ -26,7 +26,7 @@ func TestEveryEndpointNeedsAnOperatorsToken(t *testing.T) {
 			}
 		}
 	}
-	assert.Zero(t, get[list[state.Stop]](f, "stops").Total)
+	assert.Empty(t, get[list[state.Stop]](f, "stops").Items)
 	assert.Equal(t, "dana", get[session](f, "session").Operator)
 }
 
@@ -49,7 +49,7 @@ func TestAnotherSiteCanNeitherActNorFrame(t *testing.T) {
 	for _, header := range [][]string{{"Sec-Fetch-Site", "cross-site"}, {"Sec-Fetch-Site", "same-site"}, {"Origin", "https://other.example"}} {
 		assert.Equal(t, http.StatusForbidden, f.send(http.MethodPost, root+"api/stop", `{"tenant":"acme"}`, operatorToken, header...).Code)
 	}
-	assert.Zero(t, get[list[state.Stop]](f, "stops").Total)
+	assert.Empty(t, get[list[state.Stop]](f, "stops").Items)
 	first := f.send(http.MethodGet, root, "", "")
 	assert.Equal(t, http.StatusOK, first.Code)
 	assert.Contains(t, first.Header().Get("Content-Security-Policy"), "frame-ancestors 'none'")
@@ -112,7 +112,7 @@ hooks:
 	refund := toolEvent("refund", `{"to":"bo@example.org"}`)
 	refund.ID = "e-1"
 	id := f.Client.Decide(t.Context(), refund).Interrupt.ID
-	assert.NotContains(t, get[approvals](f, "approvals").Pending.Items[0].Preview, "bo@example.org")
+	assert.NotContains(t, get[list[state.Approval]](f, "approvals").Items[0].Preview, "bo@example.org")
 	assert.Equal(t, attention{Approvals: 1}, get[attention](f, "attention"))
 	require.Equal(t, http.StatusOK, f.post("approvals/"+id+"/decline", `{"reason":"Too much."}`))
 	assert.Equal(t, http.StatusConflict, f.post("approvals/"+id+"/approve", `{}`))

@@ -8,7 +8,18 @@ export const badge = (tone, text) => h(`span.badge.${tone}`, text);
 export const note = (...children) => h('p.note', children);
 export const loading = () => h('p.note.loading', 'Loading…');
 export const button = (label, onclick, style = 'plain') => h(`button.${style}`, { type: 'button', onclick }, label);
-export const firstOf = ({ items, total }) => total > items.length && note(`Showing ${count(items.length)} of ${count(total)}.`);
+
+// pager links to the pages before and after a list's, and says what the list leaves out.
+export function pager(page, query, { offset, limit, more, total, unreadable }) {
+  const to = (label, at) => link(page, { ...query, offset: at }, label);
+  const last = Math.min(offset + limit, total ?? Infinity);
+  return [
+    (more || offset > 0) && h('p.note.pager', offset > 0 && to('← Previous', Math.max(0, offset - limit)),
+      total === undefined ? `Page ${count(Math.floor(offset / limit) + 1)}` : last > offset && `${count(offset + 1)}–${count(last)} of ${count(total)}`,
+      more && to('Next →', offset + limit)),
+    unreadable > 0 && note(`${count(unreadable)} of the stored rows cannot be read, and are left out.`),
+  ];
+}
 
 export function empty(title, text, ...samples) {
   return h('div.empty', h('h2', title), h('p', text), samples.map((sample) => h('pre', { tabindex: 0 }, sample)));

@@ -2,7 +2,7 @@ import { get, watch } from '../lib/api.js';
 import { act } from '../lib/dialog.js';
 import { fill, h } from '../lib/dom.js';
 import { day, indent, minute, second } from '../lib/format.js';
-import { badge, empty, facts, field, filters, firstOf, heading, loading, panel, runLink, table } from '../lib/parts.js';
+import { badge, empty, facts, field, filters, heading, loading, pager, panel, runLink, table } from '../lib/parts.js';
 
 const when = (time) => `${day(time)} ${minute(time)}`;
 
@@ -41,15 +41,16 @@ const decidedColumns = [
   ['Agent', (a) => `${a.tenant}/${a.agent}`], ['Run', (a) => runLink(a.tenant, a.run)], ['Reason', (a) => a.reason], ['When', (a) => when(a.decided), 'number'],
 ];
 
-export default function approvals(main, { tenant }, signal) {
+export default function approvals(main, query, signal) {
   const [waiting, settled] = [h('div', loading()), h('div')];
   const refresh = watch(signal, 2000, async () => {
-    const { pending, decided } = await get('approvals', { tenant }, signal);
-    fill(waiting, pending.items.map(card), firstOf(pending), !pending.total && panel('', empty('No call is waiting',
+    const pending = await get('approvals', query, signal);
+    const decided = await get('approvals', { tenant: query.tenant, status: 'decided' }, signal);
+    fill(waiting, pending.items.map(card), pager('approvals', query, pending), !pending.total && panel('', empty('No call is waiting',
       'A hook of type approval pauses a call until someone decides here. Add one, then send a call that it selects.',
       'hooks:\n  - name: ask-first\n    type: approval\n    tools: [refund]', 'hookrail send --tool refund --args \'{"amount": 250}\'')));
-    fill(settled, decided.total > 0 && panel('Decided, until they expire', table(decidedColumns, decided.items), firstOf(decided)));
+    fill(settled, decided.total > 0 && panel('Decided, until they expire', table(decidedColumns, decided.items)));
   });
-  const form = filters('approvals', field('tenant', 'tenant', { value: tenant }), (values) => { ({ tenant } = values); refresh(); });
+  const form = filters('approvals', field('tenant', 'tenant', { value: query.tenant }), (values) => { query = values; refresh(); });
   main.append(heading('Approvals'), form, waiting, settled);
 }

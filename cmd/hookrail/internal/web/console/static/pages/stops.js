@@ -2,7 +2,7 @@ import { get, watch } from '../lib/api.js';
 import { act } from '../lib/dialog.js';
 import { fill, h } from '../lib/dom.js';
 import { since } from '../lib/format.js';
-import { button, empty, field, firstOf, heading, loading, note, runLink, table, valuesOf } from '../lib/parts.js';
+import { button, empty, field, heading, loading, note, pager, runLink, table, valuesOf } from '../lib/parts.js';
 
 const describe = ({ tenant, agent, run }) => `${agent ? `agent ${agent}` : 'every agent'} of ${tenant || '…'}, in ${run ? `run ${run}` : 'every run'}`;
 
@@ -38,13 +38,13 @@ const columns = [
   ['', (stop) => h('div.actions', button('Resume', () => askToResume(stop)))],
 ];
 
-export default function stops(main, _query, signal) {
+export default function stops(main, query, signal) {
   const list = h('div.panel.flush', loading());
   main.append(heading('Stops', note('Workers deny every new call of what is stopped.'), h('div.actions', button('Stop calls…', () => askToStop(), 'danger'))), list);
   watch(signal, 3000, async () => {
-    const found = await get('stops', {}, signal);
+    const found = await get('stops', query, signal);
     fill(list, found.total
       ? table(columns, found.items, (stop) => JSON.stringify([stop.tenant, stop.agent, stop.run]))
-      : empty('Nothing is stopped', 'Stop a tenant, an agent or one run here, or from a terminal.', 'hookrail stop --tenant acme --agent bot'), firstOf(found));
+      : empty('Nothing is stopped', 'Stop a tenant, an agent or one run here, or from a terminal.', 'hookrail stop --tenant acme --agent bot'), pager('stops', query, found));
   });
 }

@@ -1,0 +1,118 @@
+package console
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hookrail/hookrail/processors/state"
+)
+
+// budgetsPage is how many keys one request reads.
+const budgetsPage = 1000
+
+// balance has a scrubbed key, and amounts as decimal text in the budget's unit.
+type balance struct {
+	state.BudgetKey
+	ID     string     `json:"id"`
+	Shadow bool       `json:"shadow"`
+	Unit   state.Unit `json:"unit"`
+	Window string     `json:"window"`
+	// Retired says that the row's budget is no longer in force.
+	Retired  bool      `json:"retired"`
+	Limit    string    `json:"limit"`
+	OwnLimit bool      `json:"own_limit"`
+	Used     string    `json:"used"`
+	Reserved string    `json:"reserved"`
+	Left     string    `json:"left"`
+	Reopens  time.Time `json:"reopens,omitzero"`
+	TopUps   []topUp   `json:"top_ups"`
+	// Share is Used over Limit, and 1 for a limit of 0.
+	Share float64 `json:"share"`
+}
+
+type topUp struct {
+	state.Credit
+	Amount string `json:"amount"`
+}
+
+func newBalance(b *state.Account) balance {
+	format := b.Unit.Format
+	shown := balance{
+		BudgetKey: state.BudgetKey{Tenant: b.Tenant, Hook: b.Hook, Key: b.ShownKey()}, ID: b.ID,
+		Shadow: b.Shadow, Unit: b.Unit, Window: b.Window, Retired: b.Replaced, OwnLimit: b.OwnLimit, Reopens: b.Reopens,
+		Limit: format(b.Limit), Used: format(b.Used), Reserved: format(b.Reserved), Left: format(b.Left()), Share: 1,
+	}
+	if b.Limit > 0 {
+		shown.Share = float64(b.Used) / float64(b.Limit)
+	}
+	for _, credit := range b.TopUps {
+		shown.TopUps = append(shown.TopUps, topUp{credit, format(credit.Amount)})
+	}
+	return shown
+}
+
+// spend is what all keys of one budget in dollars have settled in its window. Budgets may cover the same calls, so they are never added up.
+type spend struct {
+	Hook    string  `json:"hook"`
+	Window  string  `json:"window"`
+	Shadow  bool    `json:"shadow"`
+	Dollars float64 `json:"dollars"`
+}
+
+type budgets struct {
+	list[balance]
+	// Spend is left out if there is more than one page, as it would be only a part.
+	Spend []spend `json:"spend"`
+}
+
+// budgets lists a page, fullest first. `find` keeps those of the page whose hook or key contains it.
+func (c *Console) budgets(ctx context.Context, r request) (budgets, error) {
+	values := r.URL.Query()
+	part, err := readRange(values, budgetsPage)
+	if err != nil {
+		return budgets{}, err
+	}
+	page, err := c.store.ListBudgets(ctx, state.BudgetQuery{Tenants: r.tenants(), Hook: values.Get("hook"), Key: values.Get("key"), Range: part})
+	if err != nil {
+		return budgets{}, err
+	}
+	found := budgets{list: list[balance]{Offset: part.Offset, Limit: part.Limit, More: page.More, Unreadable: page.Unreadable}}
+	find := strings.ToLower(values.Get("find"))
+	for i := range page.Items {
+		b := newBalance(&page.Items[i])
+		if strings.Contains(strings.ToLower(b.Hook+" "+b.Key), find) {
+			found.Items = append(found.Items, b)
+		}
+		if b.Unit == state.USD && !b.Retired && !page.More && part.Offset == 0 {
+			found.addSpend(&page.Items[i])
+		}
+	}
+	slices.SortStableFunc(found.Items, func(a, b balance) int { return cmp.Compare(b.Share, a.Share) })
+	return found, nil
+}
+
+func (all *budgets) addSpend(b *state.Account) {
+	i := slices.IndexFunc(all.Spend, func(s spend) bool { return s.Hook == b.Hook })
+	if i < 0 {
+		i, all.Spend = len(all.Spend), append(all.Spend, spend{Hook: b.Hook, Window: b.Window, Shadow: b.Shadow})
+	}
+	all.Spend[i].Dollars += float64(b.Used-b.Reserved) / 1e9
+}
+
+func (c *Console) adjust(kind state.AdjustmentKind) func(context.Context, request) (balance, error) {
+	return func(ctx context.Context, r request) (balance, error) {
+		body, err := readBody[struct {
+			state.Adjustment
+			Reason string `json:"reason"`
+		}](r)
+		if err != nil {
+			return balance{}, err
+		}
+		body.Kind = kind
+		changed, err := c.store.Adjust(ctx, body.Adjustment, state.Operator{Name: r.operator, Reason: body.Reason})
+		return newBalance(&changed), err
+	}
+}
