@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -173,7 +174,7 @@ func TestAKnownIdentityWithOtherContentIsRefused(t *testing.T) {
 // stalling is a worker that freezes between staging a call's rows and committing them.
 type stalling struct {
 	table.Rows
-	stall            atomic.Bool
+	stall, refuse    atomic.Bool
 	stalled, resumed chan struct{}
 }
 
@@ -181,6 +182,8 @@ func (s *stalling) PutAll(ctx context.Context, writes []table.Write) []table.Put
 	if len(writes) == 1 && strings.HasPrefix(writes[0].Subject, table.AccountPrefix) && s.stall.Swap(false) {
 		close(s.stalled)
 		<-s.resumed
+	} else if len(writes) > 0 && s.refuse.Swap(false) {
+		return slices.Repeat([]table.PutResult{{Err: table.ErrConflict}}, len(writes))
 	}
 	return s.Rows.PutAll(ctx, writes)
 }
@@ -205,6 +208,25 @@ func TestABatchThatWasNeverCommittedCountsForNothing(t *testing.T) {
 	require.NotNil(t, f.reserve(slow, before("b"), claim(b, 5)), "and goes on under a new name")
 	f.settle(slow, after("earlier", 1))
 	assert.EqualValues(t, 306, f.used())
+}
+
+// A cluster may refuse a write that follows closely on the same worker's last.
+func TestAStagedRowThatCouldNotBeRewrittenDoesNotCount(t *testing.T) {
+	f, b := newFleet(t), tokenBudget(1000)
+	rows := &stalling{Rows: f.rows(), stalled: make(chan struct{}), resumed: make(chan struct{})}
+	slow := f.workerOn(rows)
+	rows.stall.Store(true)
+	var late sync.WaitGroup
+	late.Go(func() { assert.Nil(t, f.reserve(slow, before("a"), claim(b, 300)), "its room was taken meanwhile") })
+	<-rows.stalled
+	f.reserve(f.worker(), before("b"), claim(b, 900))
+	next := newReservation(before("c"), claim(b, 5))
+	pending := slow.store.Submit(operation{Head: next.account, Run: next.take, Deadline: time.Now().Add(time.Minute)})
+	rows.refuse.Store(true)
+	close(rows.resumed)
+	late.Wait()
+	require.NoError(t, pending.Wait())
+	assert.EqualValues(t, 905, f.used())
 }
 
 func TestRacingAttemptsUndosAndSettlementsAddUp(t *testing.T) {

@@ -95,6 +95,11 @@ func (b *batch[H, R]) resolve(ctx context.Context, cells []*cell[R], rows []tabl
 		if c.err, c.until = err, r.Until; err != nil {
 			continue
 		}
+		// A write can be refused though the row is still as this batch staged it. Committing would make that count.
+		if r.Writer == b.name.Writer && r.Serial == b.name.Serial {
+			c.head, c.value, c.staged = r.Head, r.Old, r.New
+			continue
+		}
 		// Marks only advance, so an old copy of the head may be enough.
 		marks, wasRead := read[r.Head]
 		if !wasRead {
