@@ -57,13 +57,3 @@ func (f *Future) lastFailure() error {
 	}
 	return errNoAnswer
 }
-
-// isUnsent reports whether the work has ended with nothing of it stored.
-func (f *Future) isUnsent() bool {
-	select {
-	case <-f.done:
-		return !f.sent
-	default:
-		return false
-	}
-}

@@ -98,9 +98,13 @@ func (s *Store[H, R]) Try(ctx context.Context, op Op[H, R], reverse func(*Tx[H, 
 	}
 	f := s.Submit(op)
 	if err := f.Await(ctx, op.Deadline); err != nil {
-		if !f.isUnsent() {
-			submitReverse()
-		}
+		// Most that fail in an outage were never sent. Looking for each would hold up the calls after it.
+		s.Go(func() error {
+			if _ = f.Wait(); !f.sent {
+				return nil
+			}
+			return submitReverse().Wait()
+		})
 		return nil, err
 	}
 	return func(ctx context.Context) { _ = submitReverse().Await(ctx, time.Now().Add(table.TryTimeout)) }, nil
