@@ -4,13 +4,10 @@ package state
 
 import (
 	"context"
-	"strconv"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/hookrail/hookrail/integration/internal/rig"
@@ -32,17 +29,10 @@ func threeServers(t testing.TB) *fleet {
 	return &fleet{url: cluster.URL(), cluster: cluster}
 }
 
-func (f *fleet) leaderOf(t *testing.T, name string) *rig.NATS {
+func (f *fleet) jetStream(t *testing.T) jetstream.JetStream {
 	js, err := jetstream.New(rig.Connect(t, f.url))
 	require.NoError(t, err)
-	var number int
-	require.EventuallyWithT(t, func(c *assert.CollectT) {
-		stream, err := js.Stream(context.Background(), name)
-		require.NoError(c, err)
-		number, err = strconv.Atoi(strings.TrimPrefix(stream.CachedInfo().Cluster.Leader, "n"))
-		require.NoError(c, err)
-	}, rig.Patience, 50*time.Millisecond)
-	return f.cluster[number-1]
+	return js
 }
 
 func TestOrdinaryFaultsOnThreeServers(t *testing.T) { ordinaryFaults(t, threeServers(t)) }
@@ -54,7 +44,7 @@ func TestOneBudgetUnderRetriesAndKillsOnThreeServers(t *testing.T) {
 func TestOneBudgetThroughTheLossOfItsLeader(t *testing.T) {
 	f := threeServers(t)
 	f.start(t, 3, spendConfig)
-	leader := f.leaderOf(t, "HOOKRAIL_LEDGER")
+	leader := f.ledgerLeader(t, f.jetStream(t), true)
 	var s spending
 	client, done := f.client(t, "acme"), make(chan struct{})
 	go func() { defer close(done); s.run(t, client, 64) }()
@@ -71,8 +61,7 @@ func TestStatefulHooksSayThatTheClusterHasNoMajority(t *testing.T) {
 	f.cluster[1].Kill()
 	f.cluster[2].Kill()
 	// A leader serves reads until it notices that it is alone.
-	js, err := jetstream.New(rig.Connect(t, f.url))
-	require.NoError(t, err)
+	js := f.jetStream(t)
 	require.Eventually(t, func() bool {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
