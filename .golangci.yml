@@ -18,6 +18,8 @@ linters:
             - {pkg: github.com/nats-io/nats-server, desc: only bus/embedded links the server}
         bus:
           files: ["**/bus/**", "!**/bus/unstable/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/hookrail/hookrail/bus/unstable/headers]
           deny:
             - {pkg: github.com/hookrail/hookrail/, desc: bus imports nothing of Hookrail}
         agentclient:

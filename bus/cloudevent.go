@@ -6,10 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"mime"
-	"net/url"
 	"strings"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/hookrail/hookrail/bus/unstable/headers"
 )
 
 // Mode is how a CloudEvent is laid out in a NATS message.
@@ -131,11 +132,7 @@ func headerAttributes(header nats.Header) (JSON, error) {
 			continue
 		}
 		for _, value := range values {
-			// The Go SDK does not percent-encode, so a stray % stands for itself.
-			if decoded, err := url.PathUnescape(value); err == nil {
-				value = decoded
-			}
-			w.member(member{attribute, String(value)})
+			w.member(member{attribute, String(headers.Attribute(value))})
 		}
 	}
 	w.end()

@@ -82,6 +82,7 @@ func TestSpellingsOfOneEvent(t *testing.T) {
 		"deep enough":       {Data: []byte(structured(`{"tool":{"name":"t","args":` + nested(256) + `}}`))},
 		"brackets in text":  {Data: []byte(structured(`{"tool":{"name":"t","args":"\\\"` + strings.Repeat("[", 999) + `"}}`))},
 		"content type wins": {Header: nats.Header{"content-type": {"Application/CloudEvents+json"}, "ce-specversion": {"1.0"}}, Data: []byte(structured(plainData))},
+		"quoted":            binary(nats.Header{"ce-specversion": {`"1.0"`}, "ce-id": {`"e\-%31"`}, "ce-source": {"/bot"}, "ce-type": {"io.hookrail.before_tool.v1"}}),
 		"binary":            binary(nats.Header{"CE-SpecVersion": {"1.0"}, "Ce-Id": {"e%2D1"}, "ce-source": {"/100%"}, "ce-type": {"io.hookrail.before_tool.v1"}}),
 	} {
 		msg.Subject = toolSubject

@@ -20,11 +20,12 @@ import (
 	"github.com/hookrail/hookrail/agentclient"
 	"github.com/hookrail/hookrail/agentclient/modelapi/internal/wire"
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/headers"
 )
 
-// RunHeader names the request header that holds a call's run, as JSON. Its members
-// replace those of the run in the request's context. The provider sees no header
-// whose name starts with "Hookrail-".
+// RunHeader names the request header that holds a call's run, as JSON that may be
+// percent-encoded. Its members replace those of the run in the request's context.
+// The provider sees no header whose name starts with "Hookrail-".
 const RunHeader = "Hookrail-Run"
 
 const maxRunBytes = 64 << 10
@@ -113,7 +114,7 @@ func runOf(req *http.Request) (bus.Run, error) {
 	if err != nil {
 		return run, err
 	}
-	merged, err := wire.Overlay(base, []byte(values[0]))
+	merged, err := wire.Overlay(base, headers.Run(values[0]))
 	if err != nil {
 		return run, err
 	}

@@ -84,6 +84,15 @@ func TestKeysPassThroughAndTheRunDoesNot(t *testing.T) {
 	assert.Equal(t, hooks.Records(1)[0].CallID, got.header.Get("Hookrail-Call-Id"))
 }
 
+func TestTheRunHeaderAsClientsWriteIt(t *testing.T) {
+	hooks := hooktest.Serve(t, redacting)
+	s := newSetup(t, hooks, modelapi.Options{}, replying(200, `{}`))
+	for i, run := range []string{`{"user":"José %41"}`, `{"user":"Jos\u00e9 %41"}`, "{\"user\":\"Jos\xe9 %41\"}", `%7B%22user%22%3A%22Jos%C3%A9%20%2541%22%7D`} {
+		require.Equal(t, 200, s.post(chatPath, plain, modelapi.RunHeader, run).status, run)
+		assert.Equal(t, "José %41", hooks.Records(2*i + 1)[2*i].Run.User)
+	}
+}
+
 func TestBadRequestsNeverReachTheProvider(t *testing.T) {
 	s := newSetup(t, hooktest.Serve(t, redacting), modelapi.Options{}, replying(200, `{}`))
 	for _, run := range []string{`[]`, `{"user":1}`, `{"user":"a","user":"b"}`, `user=a`, `{"id":"` + strings.Repeat("x", 64<<10) + `"}`} {

@@ -9,6 +9,7 @@
 Arguments and results must be JSON values.
 """
 
+import calendar
 import contextvars
 import functools
 import http.client
@@ -21,6 +22,10 @@ import uuid
 
 # What before_tool tells after_tool: the function, and the data as the hooks left it.
 _call = contextvars.ContextVar("hookrail_call", default=(None, None))
+
+
+def _seconds(utc_time):
+    return calendar.timegm(time.strptime(utc_time[:19], "%Y-%m-%dT%H:%M:%S"))
 
 
 class ToolError(Exception):
@@ -36,11 +41,12 @@ class Hookrail:
         if token:
             self._headers["Authorization"] = f"Bearer {token}"
 
-    def decide(self, point, data, event_id=None):
+    def decide(self, point, data, event_id=None, attempt_id=None):
         """Return the decision on one event. Every failure comes back as a denial."""
         event = {
             "specversion": "1.0",
             "id": event_id or str(uuid.uuid4()),
+            "attemptid": attempt_id or str(uuid.uuid4()),
             "source": self._source,
             "type": f"io.hookrail.{point}.v1",
             "data": data,
@@ -49,6 +55,7 @@ class Hookrail:
             request = urllib.request.Request(self._url, json.dumps(event).encode(), self._headers)
             with urllib.request.urlopen(request, timeout=self._timeout) as response:
                 decision = json.load(response)["data"]
+                decision["transient"] = "Retry-After" in response.headers
             if decision["verdict"] not in ("continue", "handled", "deny"):
                 raise ValueError("unknown verdict")
             return decision
@@ -56,7 +63,7 @@ class Hookrail:
             reason = f"Hookrail could not check the call: {error}."
             if point.startswith("after_"):
                 reason += " The call did run and its result was withheld; do not repeat it."
-            return {"verdict": "deny", "code": "unreachable", "reason": reason}
+            return {"verdict": "deny", "code": "unreachable", "reason": reason, "transient": True}
 
     def before_tool(self, function):
         """Call the function with its arguments as the hooks left them.
@@ -114,10 +121,16 @@ class Hookrail:
         return {"call_id": str(uuid.uuid4()), "run": self._run, "tool": {"name": function.__name__, "args": named}}
 
     def _decide_through_pauses(self, data):
-        expires = None
+        expires, attempt_id = None, str(uuid.uuid4())
         while True:
             # To resume is to send the same event again, id and all.
-            decision = self.decide("before_tool", data, event_id=data["call_id"])
+            decision = self.decide("before_tool", data, event_id=data["call_id"], attempt_id=attempt_id)
+            # An outage or a broken hook does not end a wait.
+            if decision["transient"] and expires and time.time() < _seconds(expires):
+                time.sleep(1)
+                continue
+            if decision.get("replayed"):
+                return {"verdict": "deny", "reason": "This call's approval has already been used."}
             pause = decision.get("interrupt", {})
             # Once a request has expired, the same event opens another.
             if pause.get("kind") != "approval" or expires not in (None, pause.get("expires")):

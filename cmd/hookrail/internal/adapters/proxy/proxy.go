@@ -20,6 +20,7 @@ import (
 	"github.com/hookrail/hookrail/agentclient"
 	"github.com/hookrail/hookrail/agentclient/modelapi"
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/headers"
 	"github.com/hookrail/hookrail/cmd/hookrail/internal/web/access"
 )
 
@@ -161,14 +162,15 @@ func checkUser(r *http.Request, grant access.Grant) error {
 	if grant.User == "" || len(values) != 1 {
 		return nil // The transport refuses a header that is given twice.
 	}
-	run, err := bus.ParseRun([]byte(values[0]))
+	text := headers.Run(values[0])
+	run, err := bus.ParseRun(text)
 	if err != nil {
 		return fmt.Errorf("the %s header: %w", modelapi.RunHeader, err)
 	}
 	if err := grant.Bind(&bus.Event{Data: bus.Data{Run: run}}); err != nil {
 		return err
 	}
-	bound, err := bus.WithMember(bus.JSON(values[0]), "user", bus.String(grant.User))
+	bound, err := bus.WithMember(text, "user", bus.String(grant.User))
 	r.Header.Set(modelapi.RunHeader, string(bound))
 	return err
 }

@@ -6,7 +6,6 @@ import (
 	"encoding/base64"
 	"io"
 	"net/http"
-	"net/url"
 	"strconv"
 	"strings"
 
@@ -16,6 +15,7 @@ import (
 	cehttp "github.com/cloudevents/sdk-go/v2/protocol/http"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/headers"
 )
 
 // The SDK's HTTP binding tells the mode and maps the headers. Its JSON codec is
@@ -69,12 +69,8 @@ func (e *envelope) SetExtension(name string, _ any) error {
 // so that a repeated header is refused as a repeated key.
 func (e *envelope) add(name, header string) {
 	for _, value := range e.header.Values(header) {
-		// The binding asks for percent-encoding, which not every sender does: a stray % stands for itself.
-		if decoded, err := url.PathUnescape(value); err == nil {
-			value = decoded
-		}
 		e.text = append(append(e.text, bus.String(name)...), ':')
-		e.text = append(append(e.text, bus.String(value)...), ',')
+		e.text = append(append(e.text, bus.String(headers.Attribute(value))...), ',')
 	}
 }
 
@@ -87,6 +83,10 @@ func writeDecision(ctx context.Context, w http.ResponseWriter, status int, decis
 	header := http.Header{cehttp.ContentType: {event.ApplicationCloudEventsJSON}}
 	for name, values := range encoded.Header {
 		header.Set(name, values[0])
+	}
+	// HTTP callers then need no list of the codes.
+	if decision.Code.Transient() {
+		w.Header().Set("Retry-After", "1")
 	}
 	w.Header().Set(cehttp.ContentLength, strconv.Itoa(len(encoded.Data)))
 	// A caller that has gone cannot be told.

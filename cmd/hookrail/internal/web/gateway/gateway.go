@@ -15,6 +15,7 @@ import (
 
 	"github.com/hookrail/hookrail/agentclient"
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/headers"
 	"github.com/hookrail/hookrail/cmd/hookrail/internal/web/access"
 )
 
@@ -58,6 +59,10 @@ func (g *Gateway) serveEvent(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("WWW-Authenticate", `Bearer realm="hookrail"`)
 		http.Error(w, err.Error(), http.StatusUnauthorized)
 		return
+	}
+	// The SDK tells the mode by this header, and takes no quotes around it.
+	for i, version := range r.Header["Ce-Specversion"] {
+		r.Header["Ce-Specversion"][i] = headers.Attribute(version)
 	}
 	held := lease{room: g.room}
 	defer held.release()

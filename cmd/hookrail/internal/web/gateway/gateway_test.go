@@ -152,6 +152,25 @@ func TestUnchangedBytesComeBackExactly(t *testing.T) {
 	assert.Equal(t, "café \n", f.decision(f.post(sender, ping, headers...)).EventID)
 }
 
+func TestAQuotedHeaderIsUnquotedAndThenPercentDecoded(t *testing.T) {
+	f := serve(t, nil)
+	for sent, want := range map[string]string{`"/bot"`: "/bot", `"a \"b\" \\ %41"`: `a "b" \ A`, `%22a%22`: `"a"`, `"a" "b"`: `"a" "b"`, `"a\"`: `"a\"`} {
+		headers := binary()
+		headers[3], headers[5], headers[7] = `"1.0"`, sent, sent
+		assert.Equal(t, want, f.decision(f.post(sender, ping, headers...)).EventID)
+		_, record := f.nextRecord()
+		assert.Contains(t, record, `"source":`+string(bus.String(want)))
+	}
+}
+
+func TestOnlyATransientDenialSaysToRetry(t *testing.T) {
+	f := serve(t, nil)
+	assert.Empty(t, f.post(sender, wrap(`{"tool":{"name":"format_disk"}}`)).Header.Get("Retry-After"))
+	late := f.post(sender, ping, binary("ce-expirytime", "2020-01-01T00:00:00Z")...)
+	assert.Equal(t, bus.CodeExpired, f.decision(late).Code)
+	assert.Equal(t, "1", late.Header.Get("Retry-After"))
+}
+
 func TestBadEventsAreDeniedAndRecorded(t *testing.T) {
 	f := serve(t, nil)
 	for want, r := range map[string]reply{
@@ -284,7 +303,13 @@ func TestTheOpenAPIFileIsValidAndDescribesRealAnswers(t *testing.T) {
 	require.NoError(t, err)
 	changed := f.post(sender, string(example))
 	assert.NotNil(t, f.decision(changed).Changes.Tool)
-	for _, r := range []reply{changed, f.post(sender, "{"), f.post(sender, `{"tool":{"name":"weather"}}`, binary()...)} {
+	piece := strings.Replace(wrap(`{"call_id":"c","model":{"name":"m"},"piece":{"text":"Hi","last":true}}`), `before_tool.v1"`, `piece.v1","attemptid":"a-1"`, 1)
+	var sent any
+	require.NoError(t, json.Unmarshal([]byte(piece), &sent))
+	require.NoError(t, api.Components.Schemas["Event"].Value.VisitJSON(sent))
+	released := f.post(sender, piece)
+	assert.Equal(t, bus.Continue, f.decision(released).Verdict, f.decision(released).Reason)
+	for _, r := range []reply{changed, released, f.post(sender, "{"), f.post(sender, `{"tool":{"name":"weather"}}`, binary()...)} {
 		var body any
 		require.NoError(t, json.Unmarshal(r.Data, &body))
 		described := operation.Responses.Status(r.status).Value.Content.Get(r.Header.Get("Content-Type"))
