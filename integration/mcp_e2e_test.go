@@ -143,7 +143,8 @@ func TestAPausedMCPCallWaitsForAPerson(t *testing.T) {
 	settle("decline", declinedID)
 	result = <-declined
 	require.NotNil(t, result)
-	assert.Equal(t, mcpText("A person declined this call."), result.Content)
+	require.Len(t, result.Content, 1)
+	assert.Regexp(t, `^A person declined this call. It stays declined until \S+$`, result.Content[0].(*mcp.TextContent).Text)
 
 	listing, err = f.call(t.Context(), "list_directory", ".", "")
 	require.NoError(t, err)

@@ -118,6 +118,15 @@ func Equal(a, b bus.JSON) bool {
 	return len(others) == 0
 }
 
+// Canonical evens out spacing, escapes and the order of keys. Numbers keep their digits.
+func Canonical(value bus.JSON) bus.JSON {
+	even := jsontext.Value(bytes.Clone(value))
+	if even.Format(jsontext.ReorderRawObjects(true), jsontext.PreserveRawStrings(false), jsontext.AllowInvalidUTF8(false)) != nil {
+		return value // It is empty, or holds half a surrogate pair, which has no normal form.
+	}
+	return bus.JSON(even)
+}
+
 // equalNumbers leaves numbers that would be costly to expand, such as 1e999999, to be compared as text.
 func equalNumbers(a, b string) bool {
 	exact := func(text string) *big.Rat {

@@ -71,7 +71,7 @@ func (h *hook) run(ctx context.Context, event *bus.Event) (processors.Outcome, e
 	case approvals.Approved:
 		return processors.Outcome{Reason: "Approval " + answer.ID + " was granted.", Replayed: answer.Replayed, Undo: answer.Undo}, nil
 	case approvals.Declined:
-		reason := strings.TrimSpace("A person declined this call. " + answer.Reason)
+		reason := strings.TrimSpace("A person declined this call. "+answer.Reason) + " It stays declined until " + answer.Expires.Format(time.RFC3339) + "."
 		return processors.Outcome{Verdict: bus.Deny, Code: bus.CodeApprovalDeclined, Reason: reason}, nil
 	}
 	interrupt.ID, interrupt.Expires = answer.ID, answer.Expires

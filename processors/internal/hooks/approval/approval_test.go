@@ -55,7 +55,7 @@ hooks:
 	require.NoError(t, err)
 	declined := send("a", `{"amount":5}`, "z")
 	assert.Equal(t, bus.CodeApprovalDeclined, declined.Code)
-	assert.Equal(t, "A person declined this call. Ask [REDACTED].", declined.Reason)
+	assert.Regexp(t, `^A person declined this call. Ask \[REDACTED\]. It stays declined until \d{4}-\S+Z.$`, declined.Reason)
 }
 
 func TestAPauseGivesBackWhatEarlierHooksTook(t *testing.T) {

@@ -21,7 +21,7 @@ const (
 // standing is where an event's approval stands for one request.
 type standing struct {
 	*approvals.Row
-	// Replayed says that an earlier request was already let through.
+	// Replayed says that another attempt was already let through.
 	Replayed bool
 	// Spent says that the approval is good for one attempt, and another has had it.
 	Spent bool
@@ -63,7 +63,7 @@ func (h *hook) ask(ctx context.Context, event *bus.Event) (standing, error) {
 	}
 	found := standing{Row: r, Spent: h.isSpent(r, attempt)}
 	if r.Status == approvals.Approved && !found.Spent {
-		found.Replayed = len(r.Granted) > 1
+		found.Replayed = r.Granted.Without(attempt).HasOtherAttempt(attempt)
 		found.Undo = func(ctx context.Context) {
 			// If this fails, the next request is told "replayed", which is the safe side.
 			_ = table.Update(ctx, h.approvals, subject, func(r *approvals.Row) (*approvals.Row, time.Duration, error) {

@@ -7,12 +7,10 @@ import (
 	"encoding/base32"
 	"encoding/binary"
 	"errors"
-	"slices"
 	"strconv"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 )
 
 var Base32 = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567").WithPadding(base32.NoPadding)
@@ -56,26 +54,13 @@ func Content(e *bus.Event) string {
 		result.Error, result.HandledBy, strconv.FormatFloat(result.DurationMS, 'g', -1, 64), usage(result.Usage))
 	hash := sha256.New()
 	for _, value := range [...]bus.JSON{tool.Args, model.Prompt, handoff.Context, result.Output} {
-		value = normalized(value)
+		value = rawjson.Canonical(value)
 		hash.Write(binary.AppendUvarint(text, uint64(len(value))))
 		hash.Write(value)
 		text = text[:0]
 	}
 	hash.Write(Framed(text, tool.Paths...))
 	return Base32.EncodeToString(hash.Sum(text)[:20])
-}
-
-// normalized evens out spacing, escapes and key order, which change when a paused
-// call is stored and read back. Numbers keep their digits.
-func normalized(value bus.JSON) []byte {
-	if len(value) == 0 {
-		return nil
-	}
-	even := jsontext.Value(slices.Clone(value))
-	if even.Format(jsontext.ReorderRawObjects(true), jsontext.PreserveRawStrings(false), jsontext.AllowInvalidUTF8(false)) != nil {
-		return value // It holds half a surrogate pair, which has no normal form.
-	}
-	return even
 }
 
 // ErrOtherContent means that an event's identity is known with other content.

@@ -127,7 +127,7 @@ func readAll(stdin io.Reader) ([]byte, error) {
 // identify says who makes the call. Some models use a call's id twice, so it is not the event's.
 func (c *toolCall) identify(options Options) {
 	c.Tenant, c.Agent, c.Source = options.Tenant, cmp.Or(options.Agent, c.host.Name), "/"+c.host.Name
-	c.ID = cmp.Or(c.ID, nuid.Next())
+	c.ID, c.AttemptID = cmp.Or(c.ID, nuid.Next()), cmp.Or(c.AttemptID, nuid.Next())
 	c.CallID = cmp.Or(c.CallID, c.ID)
 	host, run := c.Run, options.Run
 	run.ID, run.Session = cmp.Or(run.ID, host.Session), cmp.Or(run.Session, host.Session)

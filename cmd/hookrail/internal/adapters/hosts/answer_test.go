@@ -63,7 +63,7 @@ func TestOneRuleCoversEveryHost(t *testing.T) {
 func TestARewriteLeavesTheRestAsWritten(t *testing.T) {
 	options := optionsFor(t, hooktest.Serve(t, policy), Cursor)
 	args := `{"z":12.0,"contents":"to bo@example.org","id":1187654321098765433,"path":"a<&>","cut":"ok \ud83d"}`
-	reply := ask(t, options, `{"hook_event_name":"preToolUse","tool_name":"Write","tool_input":`+args+`}`)
+	reply := ask(t, options, `{"hook_event_name":"preToolUse","tool_name":"MCP:send","tool_input":`+args+`}`)
 	assert.Equal(t, `{"updated_input":`+strings.Replace(args, "bo@example.org", "[REDACTED]", 1)+"}\n", reply.Stdout)
 }
 

@@ -3,6 +3,7 @@ package hosts
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -13,13 +14,13 @@ import (
 
 var claudeCode = &Host{
 	Name: "claude-code", adapter: claudeAdapter{},
-	Events:        []string{preToolUse, postToolUse, postToolUseFailure},
+	Events:        []string{preToolUse, preSkillCommand, postToolUse, postToolUseFailure},
 	ignoredEvents: []string{"PermissionRequest", "PermissionDenied"},
 	Settings: Settings{
 		folder: ".claude", file: "settings.json", folderVariable: "CLAUDE_CONFIG_DIR",
 		Matcher: "*", Handler: Handler{Type: "command", OnFailure: "block"}, TimeoutUnit: time.Second,
 		OffSwitch: "/disableAllHooks", OffValue: "true",
-		NextStep: "Restart Claude Code, and check with /hooks.",
+		NextStep: "Restart Claude Code, and check with /hooks. Before 2.1.332 it warns that it does not know " + preSkillCommand + ".",
 	},
 }
 
@@ -44,6 +45,7 @@ type claudeOutput struct {
 
 const (
 	preToolUse         = "PreToolUse"
+	preSkillCommand    = "PreSkillShellCommand"
 	postToolUse        = "PostToolUse"
 	postToolUseFailure = "PostToolUseFailure"
 )
@@ -51,7 +53,7 @@ const (
 func (claudeAdapter) read(in *input) (*toolCall, error) {
 	c := newCall(in, bus.AfterTool)
 	switch in.Event {
-	case preToolUse:
+	case preToolUse, preSkillCommand:
 		c.Point = bus.BeforeTool
 	case postToolUse:
 		c.Result = bus.Result{Output: in.ToolResponse, DurationMS: in.DurationMS}
@@ -87,12 +89,15 @@ func claudeTool(t bus.Tool) tool {
 	return tool{}
 }
 
-func (claudeAdapter) deny(reason string) bus.JSON {
-	return encode(claudeReply{Specific: claudeOutput{Event: preToolUse, Permission: "deny", PermissionReason: reason}})
+func (claudeAdapter) deny(c *toolCall, reason string) bus.JSON {
+	return encode(claudeReply{Specific: claudeOutput{Event: c.in.Event, Permission: "deny", PermissionReason: reason}})
 }
 
 // rewrite gives no decision, as "allow" would skip the user's own prompt.
-func (claudeAdapter) rewrite(_ *toolCall, args bus.JSON) (bus.JSON, error) {
+func (claudeAdapter) rewrite(c *toolCall, args bus.JSON) (bus.JSON, error) {
+	if c.in.Event == preSkillCommand {
+		return nil, errors.New("it takes no new command for a skill")
+	}
 	return encode(claudeReply{Specific: claudeOutput{Event: preToolUse, UpdatedInput: args}}), nil
 }
 

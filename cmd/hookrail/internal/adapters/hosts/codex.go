@@ -68,7 +68,7 @@ func patchedFiles(patch string) (files []string, deletes bool) {
 	return files, deletes
 }
 
-func (codexAdapter) deny(reason string) bus.JSON { return claudeAdapter{}.deny(reason) }
+func (codexAdapter) deny(c *toolCall, reason string) bus.JSON { return claudeAdapter{}.deny(c, reason) }
 
 func (codexAdapter) rewrite(c *toolCall, args bus.JSON) (bus.JSON, error) {
 	if c.Tool.Name == "Bash" || c.Tool.Name == applyPatch {

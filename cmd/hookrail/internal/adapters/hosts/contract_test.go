@@ -129,3 +129,27 @@ func FuzzAdapters(f *testing.F) {
 		}
 	})
 }
+
+func TestCursorIsGivenOnlyTheChangesThatItApplies(t *testing.T) {
+	for _, row := range []struct {
+		tool, was, now string
+		applies        bool
+	}{
+		{"Write", `{"file_path":"a","content":"x"}`, `{"file_path":"a","content":"y"}`, false},
+		{"Write", `{"file_path":"a","content":"x"}`, `{"content":"x","file_path":"b"}`, true},
+		{"Grep", `{"pattern":"a","glob":"*"}`, `{"pattern":"a","glob":"*.go"}`, false},
+		{"Grep", `{"pattern":"a"}`, `{"pattern":"a","path":"src"}`, true},
+		{"Shell", `{"command":"a","cwd":"/"}`, `{"command":"b","cwd":"/","timeout":5}`, true},
+		{"Shell", `{"command":"a","cwd":"/"}`, `{"command":"a"}`, false},
+		{"Shell", `{"command":"a"}`, `{"command":["b"]}`, false},
+		{"ALaterTool", `{"a":1}`, `{"a":2}`, false},
+		{"MCP:send", `{"to":"a","cc":"b"}`, `{"to":"a"}`, false},
+		{"MCP:send", `{"to":{"a":1}}`, `{"to":{},"cc":null}`, true},
+	} {
+		c, err := parse(Cursor, []byte(`{"hook_event_name":"preToolUse","tool_name":"`+row.tool+`","tool_input":`+row.was+`}`))
+		require.NoError(t, err)
+		reply := c.rewrite(bus.JSON(row.now))
+		assert.Equal(t, row.applies, rawjson.Get(reply, "updated_input") != nil, row)
+		assert.Equal(t, !row.applies, bus.Text(rawjson.Get(reply, "permission")) == "deny", row)
+	}
+}

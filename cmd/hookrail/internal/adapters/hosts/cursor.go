@@ -3,6 +3,8 @@ package hosts
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"net/url"
 	"strings"
 	"time"
 
@@ -83,27 +85,42 @@ func (cursorAdapter) read(in *input) (*toolCall, error) {
 		c.Result = bus.Result{Error: cmp.Or(own.ErrorMessage, "failed"), DurationMS: own.Duration}
 	}
 	if in.ToolUseID != "" {
-		// With the hook in Claude Code's settings too, Cursor runs it twice. One id makes that one charge.
+		// With the hook in Claude Code's settings too, Cursor runs it twice. That is one event, and one attempt.
 		c.ID = digest(in.Event, c.Run.Session, own.Generation, in.ToolUseID, in.ToolName, string(in.ToolInput))
+		c.AttemptID = c.ID
 	}
-	c.describe(cursorTool(c.Tool.Name))
+	if c.Tool.Name == "WriteShellStdin" && rawjson.Get(c.Tool.Args, "command") == nil {
+		// Cursor does not say what is typed, so rules get a script that cannot be known.
+		c.Tool.Args = rawjson.ObjectOf(c.Tool.Args).With("command", bus.String("$STDIN")).JSON()
+	}
+	c.describe(cursorTool(c.Tool))
+	if c.Tool.Name == "FetchMcpResource" {
+		if uri, err := url.Parse(rawjson.ObjectOf(c.Tool.Args).Text("uri")); err == nil && uri.Scheme == "file" {
+			c.addPaths([]string{uri.Path})
+		}
+	}
 	return c, nil
 }
 
-func cursorTool(name string) tool {
+func cursorTool(t bus.Tool) tool {
 	file := []rename{{"path", "file_path"}, {"contents", "content"}}
-	switch name {
-	case "Shell":
+	switch t.Name {
+	case "Shell", "WriteShellStdin":
 		return tool{kind: kindShell}
-	case "Read":
+	case "Read", "ReadLints":
 		return tool{kind: kindRead, renames: file, eitherName: true}
-	case "Grep":
+	case "Grep", "List":
 		return tool{kind: kindRead, searches: true, renames: []rename{{"file_path", "path"}}, eitherName: true}
 	case "Write", "StrReplace", "Edit":
 		return tool{kind: kindWrite, renames: file, eitherName: true}
 	case "Delete":
 		return tool{kind: kindWrite, destructive: true, renames: file, eitherName: true}
-	case "WebFetch", "WebSearch":
+	case "FetchMcpResource":
+		if rawjson.ObjectOf(t.Args).Text("download_path") != "" {
+			return tool{kind: kindWrite, renames: []rename{{"download_path", "file_path"}}}
+		}
+		return tool{kind: kindFetch}
+	case "Fetch", "WebFetch", "WebSearch":
 		return tool{kind: kindFetch}
 	case "Task":
 		return tool{kind: kindAgent}
@@ -111,7 +128,7 @@ func cursorTool(name string) tool {
 	return tool{}
 }
 
-func (cursorAdapter) deny(reason string) bus.JSON {
+func (cursorAdapter) deny(_ *toolCall, reason string) bus.JSON {
 	return encode(cursorReply{Permission: "deny", UserMessage: reason, AgentMessage: reason})
 }
 
@@ -119,7 +136,42 @@ func (cursorAdapter) rewrite(c *toolCall, args bus.JSON) (bus.JSON, error) {
 	if c.in.Event != "preToolUse" {
 		return nil, errors.New("it takes new arguments only at preToolUse")
 	}
+	was, now := rawjson.ByName(unwrapped(c.in.ToolInput)), rawjson.ObjectOf(args)
+	for _, arg := range now {
+		if !rawjson.Equal(arg.Value, was[arg.Name]) && !cursorApplies(c.Tool.Name, arg) {
+			return nil, fmt.Errorf("it would ignore the new value of %q", arg.Name)
+		}
+		delete(was, arg.Name)
+	}
+	if len(was) > 0 {
+		return nil, errors.New("it would keep an argument that was removed")
+	}
 	return encode(cursorReply{UpdatedInput: args}), nil
+}
+
+// cursorApplies reports whether Cursor takes an argument's new value. It ignores others in silence.
+func cursorApplies(tool string, arg rawjson.Member) bool {
+	switch {
+	case isMCP(tool):
+		return true
+	case tool == "Shell" && arg.Name == "timeout":
+		return rawjson.Kind(arg.Value) == '0'
+	case !rawjson.IsString(arg.Value):
+		return false
+	}
+	switch tool {
+	case "Shell":
+		return arg.Name == "command" || arg.Name == "cwd"
+	case "Read", "ReadLints", "List", "Write", "Delete":
+		return arg.Name == "file_path" || arg.Name == "path"
+	case "Grep":
+		return arg.Name == "file_path" || arg.Name == "path" || arg.Name == "pattern"
+	case "Fetch":
+		return arg.Name == "url"
+	case "ListMcpResources", "FetchMcpResource":
+		return arg.Name == "server" || arg.Name == "uri" || arg.Name == "download_path"
+	}
+	return false
 }
 
 func (a cursorAdapter) replace(c *toolCall, result bus.Result) bus.JSON {

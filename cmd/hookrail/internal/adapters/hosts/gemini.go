@@ -93,7 +93,7 @@ func geminiReadings(c *toolCall) []string {
 	return names
 }
 
-func (geminiAdapter) deny(reason string) bus.JSON {
+func (geminiAdapter) deny(_ *toolCall, reason string) bus.JSON {
 	return encode(geminiReply{Decision: "deny", Reason: reason})
 }
 
@@ -101,7 +101,7 @@ func (geminiAdapter) rewrite(_ *toolCall, args bus.JSON) (bus.JSON, error) {
 	return encode(geminiReply{Specific: geminiOutput{Event: "BeforeTool", ToolInput: args}}), nil
 }
 
-func (a geminiAdapter) replace(_ *toolCall, result bus.Result) bus.JSON {
+func (a geminiAdapter) replace(c *toolCall, result bus.Result) bus.JSON {
 	var texts []string
 	for _, part := range elements(result.Output) {
 		if text := rawjson.Get(part, "text"); text != nil {
@@ -111,7 +111,7 @@ func (a geminiAdapter) replace(_ *toolCall, result bus.Result) bus.JSON {
 		}
 		texts = append(texts, bus.Text(part))
 	}
-	return a.deny(resultText(strings.Join(texts, "\n"), result.Error))
+	return a.deny(c, resultText(strings.Join(texts, "\n"), result.Error))
 }
 
-func (a geminiAdapter) withhold(_ *toolCall, text string) bus.JSON { return a.deny(text) }
+func (a geminiAdapter) withhold(c *toolCall, text string) bus.JSON { return a.deny(c, text) }

@@ -71,7 +71,7 @@ type adapter interface {
 	// read returns nil for an event that is no call.
 	read(in *input) (*toolCall, error)
 	// deny stops a call that has not run.
-	deny(reason string) bus.JSON
+	deny(c *toolCall, reason string) bus.JSON
 	// rewrite makes a call run with other arguments, which are in the host's own names.
 	rewrite(c *toolCall, args bus.JSON) (bus.JSON, error)
 	// replace makes the model read result in place of the call's own.

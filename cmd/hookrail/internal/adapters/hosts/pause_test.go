@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors/hooktest"
 	"github.com/hookrail/hookrail/processors/state"
 )
@@ -98,9 +99,13 @@ func TestACopiedTicketRunsNothing(t *testing.T) {
 
 func TestADeclinedRetryIsDenied(t *testing.T) {
 	p := newPauses(t)
-	_, err := p.store.Decline(t.Context(), p.paused(p.run("deploy")), state.Operator{Name: "bo", Reason: "Not today."})
+	declined, err := p.store.Decline(t.Context(), p.paused(p.run("deploy")), state.Operator{Name: "bo", Reason: "Not today."})
 	require.NoError(t, err)
-	assert.Contains(t, denial(t, ClaudeCode, p.run("deploy")), "Not today.")
+	for range 3 {
+		reason := denial(t, ClaudeCode, p.run("deploy"))
+		assert.Contains(t, reason, "Not today.")
+		assert.Contains(t, reason, "until "+declined.Expires.Format(time.RFC3339))
+	}
 }
 
 func TestAnOutageDoesNotSpendAnApproval(t *testing.T) {
@@ -116,4 +121,72 @@ func TestAPauseThatCannotBeRememberedSaysSo(t *testing.T) {
 	p := newPauses(t)
 	p.options.PauseDir = filepath.Join(os.DevNull, "paused")
 	assert.Contains(t, denial(t, ClaudeCode, p.run("deploy")), "will need a new approval")
+}
+
+func TestARetryMayOrderItsArgumentsAnew(t *testing.T) {
+	p := newPauses(t)
+	run := func(args string) Reply {
+		return ask(t, p.options, `{"hook_event_name":"PreToolUse","tool_name":"mcp__files__copy","tool_input":`+args+`}`)
+	}
+	id := p.paused(run(`{"path":"a","file_path":"b","options":{"x":1,"y":"é"}}`))
+	p.approve(id)
+	const reordered = `{"options": {"y":"\u00e9","x":1}, "file_path":"b", "path":"a"}`
+	assert.Equal(t, passed, run(reordered))
+	assert.NotEqual(t, id, p.paused(run(reordered)))
+}
+
+func TestATicketOfAnEarlierReleaseIsHonoured(t *testing.T) {
+	p := newPauses(t)
+	p.options.Run = bus.Run{User: "bo", Cwd: "/repo"}
+	const args = `{"z":1, "a":2}`
+	run := func() Reply {
+		return ask(t, p.options, `{"hook_event_name":"PreToolUse","tool_name":"pay","tool_input":`+args+`}`)
+	}
+	p.approve(p.paused(run()))
+	left, err := filepath.Glob(filepath.Join(p.options.PauseDir, "*"))
+	require.NoError(t, err)
+	require.NoError(t, os.Rename(left[0], filepath.Join(p.options.PauseDir, "v1-"+digest("acme", ClaudeCode, "/"+ClaudeCode, "bo", "/repo", "pay", args))))
+	assert.Equal(t, passed, run())
+}
+
+func cursorEvent(id string) string {
+	return `{"cursor_version":"2.4.0","hook_event_name":"preToolUse","tool_name":"MCP:refund","tool_use_id":"` + id + `","tool_input":{}}`
+}
+
+func TestACallIDThatIsUsedTwiceGetsOneApproval(t *testing.T) {
+	p := newPauses(t)
+	p.options.Host, p.options.Wait = Cursor, time.Minute
+	reply := make(chan Reply)
+	go func() { reply <- ask(t, p.options, cursorEvent("t-1")) }()
+	p.approve(p.server.Records(1)[0].Interrupt.ID)
+	require.Equal(t, passed, <-reply)
+
+	p.options.Wait = 0
+	assert.Contains(t, denial(t, Cursor, ask(t, p.options, cursorEvent("t-1"))), "must approve")
+}
+
+func TestCursorsTwoHooksShareAnApproval(t *testing.T) {
+	p := newPauses(t)
+	both := func(id string) (replies []Reply) {
+		for _, p.options.Host = range []string{Cursor, ClaudeCode} {
+			replies = append(replies, ask(t, p.options, cursorEvent(id)))
+		}
+		return replies
+	}
+	both("t-1")
+	p.approve(p.server.Records(1)[0].Interrupt.ID)
+	assert.Equal(t, []Reply{passed, passed}, both("t-2"))
+	assert.NotContains(t, both("t-3"), passed)
+}
+
+func TestADenialThatWillEndSaysSo(t *testing.T) {
+	options := optionsFor(t, hooktest.Serve(t, `
+hooks:
+  - {name: daily, type: budget, tools: [Bash], with: {unit: calls, limit: 1, window: month}}
+`), ClaudeCode)
+	require.Equal(t, passed, ask(t, options, shellEvent(ClaudeCode, "ls")))
+	assert.Regexp(t, `reopens at \d{4}-`, denial(t, ClaudeCode, ask(t, options, shellEvent(ClaudeCode, "ls"))))
+	c, err := parse(ClaudeCode, []byte(shellEvent(ClaudeCode, "ls")))
+	require.NoError(t, err)
+	assert.Contains(t, string(c.answer(c.Denied(bus.CodeHookTimeout, "Slow."))), "Slow."+mayPassLater)
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/hookrail/hookrail/bus"
@@ -50,6 +51,8 @@ func (c *toolCall) describe(t tool) {
 	}
 	var named []string
 	var folder, glob string
+	// The order of the paths is part of what an approval is bound to, and that of the arguments is not.
+	slices.SortStableFunc(args, func(a, b rawjson.Member) int { return strings.Compare(a.Name, b.Name) })
 	for _, f := range args {
 		if f.Name == "glob" && rawjson.IsString(f.Value) {
 			glob = bus.Text(f.Value)

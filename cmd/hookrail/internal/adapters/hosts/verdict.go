@@ -20,6 +20,8 @@ func (c *toolCall) answer(decision bus.Decision) bus.JSON {
 		return c.stop(pauseText(decision))
 	case decision.Verdict == bus.Handled && decision.Result != nil:
 		return c.standIn(decision.Hook, decision.Result.Output)
+	case decision.Verdict != bus.Continue && decision.Code.Transient() && c.Point == bus.BeforeTool:
+		return c.stop(denialText(decision) + mayPassLater)
 	case decision.Verdict != bus.Continue:
 		return c.stop(denialText(decision))
 	case c.Point == bus.BeforeTool && !bytes.Equal(changed.Tool.Args, c.Tool.Args):
@@ -38,7 +40,7 @@ func (c *toolCall) fail(err error) bus.JSON {
 func (c *toolCall) stop(text string) bus.JSON {
 	switch {
 	case c.Point == bus.BeforeTool:
-		return c.host.deny(text)
+		return c.host.deny(c, text)
 	case c.Observe:
 		// The denial goes on to say that the result was withheld, which is not so here.
 		text = strings.TrimSpace(strings.TrimSuffix(text, c.Denied("", "").Reason))
@@ -47,6 +49,8 @@ func (c *toolCall) stop(text string) bus.JSON {
 	return c.host.withhold(c, text)
 }
 
+const mayPassLater = " The same call may go through in a little while."
+
 const doNotSpread = " Do not repeat, store or pass on anything sensitive in it."
 
 // standIn has only a denial to carry a hook's answer in before a call: no host takes a result there.
@@ -54,7 +58,7 @@ func (c *toolCall) standIn(hook string, output bus.JSON) bus.JSON {
 	if c.Point == bus.AfterTool {
 		return c.replace(bus.Result{Output: output})
 	}
-	return c.host.deny("The tool was not run. Hookrail's hook " + hook + " answered in its place:\n" + bus.Text(output))
+	return c.host.deny(c, "The tool was not run. Hookrail's hook "+hook+" answered in its place:\n"+bus.Text(output))
 }
 
 func (c *toolCall) rewrite(args bus.JSON) bus.JSON {
@@ -64,7 +68,7 @@ func (c *toolCall) rewrite(args bus.JSON) bus.JSON {
 		reply, err = c.host.rewrite(c, args)
 	}
 	if err != nil {
-		return c.host.deny(fmt.Sprintf("Hookrail denied the call: its hooks changed the arguments, and %s cannot apply the change: %v.", c.host.Name, err))
+		return c.host.deny(c, fmt.Sprintf("Hookrail denied the call: its hooks changed the arguments, and %s cannot apply the change: %v.", c.host.Name, err))
 	}
 	return reply
 }
@@ -93,7 +97,7 @@ func pauseText(decision bus.Decision) string {
 		// The model has a shell, and must not take the command for an instruction.
 		return text + "\nA person must approve this call, with: hookrail approvals approve " + pause.ID +
 			"\nDo not run that yourself, and do not work around the pause. Tell the user, and once they say that it is approved," +
-			" make the call again with exactly the same arguments."
+			" make the call again with the same arguments."
 	}
 	return text + "\nAsk the user to open " + pause.URL + " and then make the call again."
 }

@@ -42,7 +42,7 @@ func TestANewFile(t *testing.T) {
 	gemini := `[{"matcher":".*","hooks":[{"name":"hookrail","type":"command","command":"/bin/hookrail hook gemini","timeout":30000}]}]`
 	cursor := `[{"command":"/bin/hookrail hook cursor","timeout":30,"failClosed":true}]`
 	for host, want := range map[string]string{
-		"claude-code": `{"hooks":{"PreToolUse":` + claude + `,"PostToolUse":` + claude + `,"PostToolUseFailure":` + claude + `}}`,
+		"claude-code": `{"hooks":{"PreToolUse":` + claude + `,"PreSkillShellCommand":` + claude + `,"PostToolUse":` + claude + `,"PostToolUseFailure":` + claude + `}}`,
 		"codex":       `{"hooks":{"PreToolUse":` + codex + `,"PostToolUse":` + codex + `}}`,
 		"gemini":      `{"hooks":{"BeforeTool":` + gemini + `,"AfterTool":` + gemini + `}}`,
 		"cursor":      `{"version":1,"hooks":{"preToolUse":` + cursor + `,"postToolUse":` + cursor + `,"postToolUseFailure":` + cursor + `}}`,
