@@ -16,6 +16,8 @@ type ToolCall struct {
 	EventID string
 	Tool    bus.Tool
 	Extra   bus.JSON
+	// ResumeByContent is that of bus.Event.
+	ResumeByContent bool
 }
 
 // ToolFunc makes a tool call with the arguments as the hooks left them. Its
@@ -42,7 +44,7 @@ type ToolResult struct {
 // ended before there was a decision.
 func (c *Client) CallTool(ctx context.Context, call ToolCall, run ToolFunc) (ToolResult, error) {
 	data := bus.Data{CallID: call.ID, Tool: call.Tool, Extra: call.Extra}
-	return c.callTool(ctx, &bus.Event{Point: bus.BeforeTool, ID: call.EventID, Data: data}, c.options.FailOpen, run)
+	return c.callTool(ctx, &bus.Event{Point: bus.BeforeTool, ID: call.EventID, ResumeByContent: call.ResumeByContent, Data: data}, c.options.FailOpen, run)
 }
 
 // ResumeTool sends a paused tool call again, and goes on as CallTool does.

@@ -22,41 +22,74 @@ func (s *session) callTool(ctx context.Context, r *heldRequest) outcome {
 	}
 	listed := s.define(ctx, name, r.params.Object("_meta"))
 	if err := listed.checkArguments(rawjson.ObjectOf(args)); err != nil {
-		return s.standIn(r, errorResult("Hookrail refused the call: "+err.Error()+"."))
+		return s.standIn(r, errorResult(refusalText(err)))
 	}
 
-	waiting, stopWaiting := context.WithCancel(ctx)
-	defer stopWaiting()
-	waiting = context.WithValue(waiting, pauseKey{}, func(pause bus.Interrupt) { s.paused(waiting, r, name, pause, stopWaiting) })
-	var answer outcome
-	tool := listed.describe(name, args)
-	checked, err := s.Client.CallTool(waiting, agentclient.ToolCall{Tool: tool}, func(_ context.Context, changed bus.Tool) (bus.JSON, error) {
-		message := r.message
-		if tool = changed; !bytes.Equal(tool.Args, args) {
-			message = message.With("params", r.params.With("arguments", tool.Args).JSON())
+	c := s.check(ctx, r, listed.describe(name, args), func(changed bus.JSON) (outcome, error) {
+		if bytes.Equal(changed, args) {
+			return s.ask(ctx, r.message, listed.input), nil
 		}
-		answer = s.ask(ctx, message, listed.input)
-		return answer.forHooks()
+		return s.ask(ctx, r.message.With("params", r.params.With("arguments", changed).JSON()), listed.input), nil
 	})
-
-	if paused, ok := errors.AsType[*agentclient.PausedError](err); ok {
-		return s.standIn(r, errorResult(paused.Message))
-	}
 	switch {
-	case checked.Denied != nil:
-		return s.standIn(r, errorResult(checked.Denied.Reason))
-	case checked.HandledBy != "":
-		return s.standIn(r, listed.resultOf(checked.Output))
+	case c.refusal != "":
+		return s.standIn(r, errorResult(c.refusal))
+	case c.HandledBy != "":
+		return s.standIn(r, listed.resultOf(c.Output, nil))
 	}
-	if id := taskIDOf(rawjson.ObjectOf(answer.result)); id != "" {
-		s.tasks.add(id, &task{listed: listed, call: bus.Data{CallID: checked.CallID, Tool: tool, Extra: checked.Extra}})
+	if id := taskIDOf(rawjson.ObjectOf(c.answer.result)); id != "" {
+		s.tasks.add(id, &task{listed: listed, call: bus.Data{CallID: c.CallID, Tool: c.tool, Extra: c.Extra}})
 	}
-	var errorText string
-	if err != nil {
-		errorText = err.Error()
-	}
-	return answer.asChanged(listed, checked.Output, errorText)
+	return c.answer.asChanged(listed, c.Output, c.errorText)
 }
+
+// checked is a request that has been through the chain.
+type checked struct {
+	agentclient.ToolResult
+	// refusal is what the model reads in place of a result, if there is none for it.
+	refusal string
+	// tool is as the hooks left it, and answer as the server gave it.
+	tool      bus.Tool
+	answer    outcome
+	errorText string
+}
+
+var errApprovalUsed = errors.New("its approval has already been used")
+
+// check puts the hooks around send, which gets the arguments as they left them, and may refuse them.
+func (s *session) check(ctx context.Context, r *heldRequest, tool bus.Tool, send func(args bus.JSON) (outcome, error)) (c checked) {
+	ctx, stopWaiting := context.WithCancel(ctx)
+	defer stopWaiting()
+	pause := func(pause bus.Interrupt) { s.paused(ctx, r, tool.Name, pause, stopWaiting) }
+	// A client's next try is a new request, with nothing but its content to tie it to the last.
+	call := agentclient.ToolCall{Tool: tool, ResumeByContent: true}
+	var refused, err error
+	c.ToolResult, err = s.Client.CallTool(context.WithValue(ctx, pauseKey{}, pause), call, func(ctx context.Context, changed bus.Tool) (bus.JSON, error) {
+		if call, _ := agentclient.CallFrom(ctx); call.Replayed {
+			refused = errApprovalUsed
+		} else {
+			c.tool = changed
+			c.answer, refused = send(changed.Args)
+		}
+		if refused != nil {
+			return nil, refused
+		}
+		return c.answer.forHooks()
+	})
+	switch paused, isPaused := errors.AsType[*agentclient.PausedError](err); {
+	case isPaused:
+		c.refusal = cmp.Or(paused.Message, "Hookrail paused the call.")
+	case refused != nil:
+		c.refusal = refusalText(refused)
+	case c.Denied != nil:
+		c.refusal = cmp.Or(c.Denied.Reason, "Hookrail denied the call.")
+	case err != nil:
+		c.errorText = err.Error()
+	}
+	return c
+}
+
+func refusalText(err error) string { return "Hookrail refused the call: " + err.Error() + "." }
 
 func checkCall(params object) error {
 	if err := checkSpelling(params, "name", "arguments"); err != nil {

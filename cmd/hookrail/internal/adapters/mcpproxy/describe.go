@@ -15,6 +15,12 @@ import (
 // is destructive, and destructiveHint means nothing for one that is read-only.
 func (d definition) describe(name string, args bus.JSON) bus.Tool {
 	members, words := rawjson.ObjectOf(args), wordsOf(name)
+	// The order of the paths is part of what an approval is bound to, so it is the schema's and not the model's.
+	position := map[string]int{}
+	for i, property := range d.input.Object("properties") {
+		position[property.Name] = i
+	}
+	slices.SortStableFunc(members, func(a, b rawjson.Member) int { return position[a.Name] - position[b.Name] })
 	isNamed := func(wanted ...string) bool {
 		return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(wanted, word) })
 	}

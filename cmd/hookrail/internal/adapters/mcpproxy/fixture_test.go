@@ -15,8 +15,12 @@ import (
 
 	"github.com/hookrail/hookrail/agentclient"
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/embedded"
 	"github.com/hookrail/hookrail/bus/unstable/rawjson"
+	"github.com/hookrail/hookrail/processors"
+	"github.com/hookrail/hookrail/processors/config"
 	"github.com/hookrail/hookrail/processors/hooktest"
+	"github.com/hookrail/hookrail/processors/worker"
 )
 
 const serverVariable = "MCPPROXY_TEST_SERVER"
@@ -40,6 +44,8 @@ const chain = `
 hooks:
   - {name: pii, type: redact, points: [after_tool]}
   - {name: outbound, type: redact, points: [before_tool], tools: [mail]}
+  - {name: review, type: approval, tools: [move_file]}
+  - {name: used, type: replayed, tools: [refund]}
   - {name: no-wipe, type: deny, tools: [wipe], with: {reason: No wiping.}}
   - {name: withhold, type: deny, points: [after_tool], tools: [vault], with: {reason: Too secret.}}
   - {name: canned, type: answer, tools: [weather], with: {output: sunny}}
@@ -52,18 +58,25 @@ type running struct {
 	output  io.ReadCloser
 	ended   chan error
 	records *nats.Subscription
+	hooks   *hooktest.Server
 }
 
 func run(t testing.TB, server Server) *running {
 	t.Helper()
-	hooks := hooktest.Serve(t, chain)
+	// This is what a worker that knows neither attempts nor resumebycontent says of a used approval.
+	replayed := config.NewType(func(struct{}, config.Env) (processors.Hook, error) {
+		return processors.Func(func(context.Context, *bus.Event) (processors.Outcome, error) {
+			return processors.Outcome{Replayed: true}, nil
+		}), nil
+	}, bus.BeforeTool)
+	hooks := hooktest.ServeWith(t, embedded.Options{}, worker.Options{ConfigText: chain, Types: map[string]config.Type{"replayed": replayed}})
 	client := hooks.NewClient(agentclient.Options{OnPause: OnPause})
 	records, err := hooks.Conn.SubscribeSync(bus.AuditSubjects)
 	require.NoError(t, err)
 	require.NoError(t, hooks.Conn.Flush())
 	stdin, input := io.Pipe()
 	output, stdout := io.Pipe()
-	r := &running{input, output, make(chan error, 1), records}
+	r := &running{input, output, make(chan error, 1), records, hooks}
 	go func() {
 		r.ended <- Proxy{client, server, slog.New(slog.DiscardHandler)}.Run(t.Context(), stdin, stdout)
 		close(r.ended)
@@ -121,7 +134,8 @@ func newListedScript(t *testing.T) *script {
 	t.Helper()
 	s := newScript(t)
 	s.clientSays(`{"jsonrpc":"2.0","id":0,"method":"tools/list"}`)
-	s.serverAnswers(`"result":{"tools":[{"name":"mail"},{"name":"wipe"},{"name":"vault"},{"name":"calendar"},
+	s.serverAnswers(`"result":{"tools":[{"name":"mail"},{"name":"wipe"},{"name":"vault"},{"name":"calendar"},{"name":"refund"},
+		{"name":"move_file","inputSchema":{"properties":{"source":{},"destination":{}}}},
 		{"name":"weather","outputSchema":{"required":["sky"],"properties":{"sky":{"type":"string"}}}},
 		{"name":"read","inputSchema":{"properties":{"path":{}}},"annotations":{"readOnlyHint":true}}]}`)
 	s.clientHears()

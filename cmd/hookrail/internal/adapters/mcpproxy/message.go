@@ -20,6 +20,8 @@ const (
 )
 
 const (
+	methodInitialize  = "initialize"
+	methodInitialized = "notifications/initialized"
 	methodCall        = "tools/call"
 	methodList        = "tools/list"
 	methodListChanged = "notifications/tools/list_changed"

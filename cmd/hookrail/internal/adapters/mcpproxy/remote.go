@@ -20,8 +20,6 @@ import (
 // acceptTimeout is how long the client's next message waits for one that must arrive first.
 const acceptTimeout = 30 * time.Second
 
-var errSessionEnded = errors.New("the MCP server has ended the session")
-
 // remote speaks streamable HTTP. The SDK's transport would respell messages, and
 // opens the server's own stream only for the SDK's own client.
 type remote struct {
@@ -29,16 +27,21 @@ type remote struct {
 	header  http.Header
 	client  *http.Client
 	receive func([]byte, error)
-	ended   func()
 
 	ctx             context.Context
-	cancel          context.CancelCauseFunc
+	cancel          context.CancelFunc
 	posts, listener sync.WaitGroup
 
-	mu                 sync.Mutex
-	session, version   string
-	stopped, listening bool
-	open               map[*exchange]struct{}
+	// renewing lets one request at a time replace a session that the server has forgotten.
+	renewing sync.Mutex
+
+	mu               sync.Mutex
+	session, version string
+	// handshake is the client's initialize request.
+	handshake     object
+	stopped       bool
+	stopListening context.CancelFunc
+	open          map[*exchange]struct{}
 }
 
 // exchange is one POST and what answers it.
@@ -48,6 +51,8 @@ type exchange struct {
 	id       []byte
 	cancel   context.CancelFunc
 	answered bool
+	// receive takes the messages that come back.
+	receive func([]byte, error)
 }
 
 // Remote returns a streamable HTTP server. Every request to it carries header.
@@ -63,19 +68,19 @@ func Remote(address string, header http.Header) (Server, error) {
 		}
 		return nil
 	}}
-	ctx, cancel := context.WithCancelCause(context.Background())
+	ctx, cancel := context.WithCancel(context.Background())
 	return &remote{address: address, header: header, client: client, ctx: ctx, cancel: cancel, open: map[*exchange]struct{}{}}, nil
 }
 
-func (r *remote) start(receive func([]byte, error), ended func()) error {
-	r.receive, r.ended = receive, ended
+func (r *remote) start(receive func([]byte, error), _ func()) error {
+	r.receive = receive
 	return nil
 }
 
 func (r *remote) send(text []byte, schema object) error {
 	message := rawjson.ObjectOf(text)
 	ctx, cancel := context.WithCancel(r.ctx)
-	x := &exchange{method: message.Text("method"), cancel: cancel}
+	x := &exchange{method: message.Text("method"), cancel: cancel, receive: r.receive}
 	if x.method != "" {
 		x.id = message.NonNull("id")
 	}
@@ -86,7 +91,7 @@ func (r *remote) send(text []byte, schema object) error {
 	accepted := make(chan error, 1)
 	go func() {
 		defer r.finish(x)
-		response, err := r.do(ctx, http.MethodPost, text, routingHeaders(message, schema))
+		response, err := r.post(ctx, x, text, routingHeaders(message, schema))
 		if err == nil && x.id == nil && response.StatusCode >= http.StatusMultipleChoices {
 			_ = response.Body.Close()
 			err = statusError(response)
@@ -100,7 +105,7 @@ func (r *remote) send(text []byte, schema object) error {
 		}
 	}()
 	// Requests run side by side. The handshake and notifications keep their order.
-	if x.id != nil && x.method != "initialize" {
+	if x.id != nil && x.method != methodInitialize {
 		return nil
 	}
 	var err error
@@ -142,9 +147,10 @@ func (r *remote) follow(sent *exchange, message object) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch {
-	case sent.method == "notifications/initialized" && !r.stopped && !r.listening:
-		r.listening = true
-		r.listener.Go(r.listen)
+	case sent.method == methodInitialize:
+		r.handshake = message
+	case sent.method == methodInitialized && r.stopListening == nil:
+		r.startListening()
 	case sent.method == methodCancelled:
 		// Without a session, closing its stream is what cancels a request.
 		cancelled := idKey(message.Object("params").NonNull("requestId"))
@@ -173,14 +179,11 @@ func (r *remote) do(ctx context.Context, method string, body []byte, header http
 		}
 	}
 	maps.Copy(request.Header, header)
+	maps.DeleteFunc(request.Header, func(_ string, values []string) bool { return values == nil })
 	response, err := r.client.Do(request)
 	if err != nil {
 		// The outer error quotes the URL, which may hold a key.
 		return nil, fmt.Errorf("the MCP server cannot be reached: %w", errors.Unwrap(err))
-	}
-	if method == http.MethodPost && response.StatusCode == http.StatusNotFound && session != "" {
-		r.cancel(errSessionEnded)
-		r.ended()
 	}
 	if given := response.Header.Get(headerSession); given != "" && response.StatusCode == http.StatusOK {
 		r.mu.Lock()
@@ -224,13 +227,13 @@ func (r *remote) readAnswer(ctx context.Context, x *exchange, response *http.Res
 func (r *remote) deliver(x *exchange, text []byte) {
 	if message := rawjson.ObjectOf(text); x.id != nil && message.NonNull("method") == nil && idKey(message.NonNull("id")) == idKey(x.id) {
 		x.answered = true
-		if x.method == "initialize" {
+		if x.method == methodInitialize {
 			r.mu.Lock()
 			r.version = message.Object("result").Text("protocolVersion")
 			r.mu.Unlock()
 		}
 	}
-	r.receive(text, nil)
+	x.receive(text, nil)
 }
 
 func (r *remote) stop() error {
@@ -238,15 +241,12 @@ func (r *remote) stop() error {
 	r.stopped = true
 	session := r.session
 	r.mu.Unlock()
-	deadline := time.AfterFunc(stopTimeout, func() { r.cancel(nil) })
+	deadline := time.AfterFunc(stopTimeout, r.cancel)
 	defer deadline.Stop()
 	r.posts.Wait()
-	r.cancel(nil)
+	r.cancel()
 	r.listener.Wait()
 	defer r.client.CloseIdleConnections()
-	if errors.Is(context.Cause(r.ctx), errSessionEnded) {
-		return errSessionEnded
-	}
 	if session != "" {
 		ctx, cancel := context.WithTimeout(context.Background(), stopTimeout)
 		defer cancel()

@@ -96,11 +96,23 @@ func (r *remote) readStream(ctx context.Context, x *exchange, response *http.Res
 	return err
 }
 
+// startListening replaces the server's own stream. It needs r.mu.
+func (r *remote) startListening() {
+	if r.stopListening != nil {
+		r.stopListening()
+	}
+	if !r.stopped {
+		ctx, cancel := context.WithCancel(r.ctx)
+		r.stopListening = cancel
+		r.listener.Go(func() { r.listen(ctx) })
+	}
+}
+
 // listen relays what the server says outside any request, if it offers a stream for that.
-func (r *remote) listen() {
+func (r *remote) listen(ctx context.Context) {
 	var stream eventStream
 	for {
-		body, err := r.openStream(r.ctx, &stream)
+		body, err := r.openStream(ctx, &stream)
 		if err == nil {
 			err = stream.read(body, func(data []byte) bool {
 				r.receive(data, nil)
@@ -112,7 +124,7 @@ func (r *remote) listen() {
 			// Resuming would only fetch the same message again.
 			stream.lastID = ""
 		}
-		if errors.Is(err, errNoStream) || !stream.wait(r.ctx) {
+		if errors.Is(err, errNoStream) || !stream.wait(ctx) {
 			return
 		}
 	}

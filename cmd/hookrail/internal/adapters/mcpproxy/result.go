@@ -47,7 +47,7 @@ func (o outcome) asChanged(tool definition, output bus.JSON, errorText string) o
 	result := rawjson.ObjectOf(output)
 	// A task's handle and a request for input rightly have no content.
 	if o.failure != nil || rawjson.ObjectOf(o.result).NonNull("content") != nil || len(result) == 0 {
-		result = tool.resultOf(output)
+		result = tool.resultOf(output, rawjson.Get(o.result, "structuredContent"))
 	}
 	for _, m := range plumbing {
 		result = result.With(m.Name, m.Value)
@@ -55,30 +55,48 @@ func (o outcome) asChanged(tool definition, output bus.JSON, errorText string) o
 	return outcome{result: result.JSON()}
 }
 
-func textResult(text string) object {
-	block := object{}.With("type", bus.String("text")).With("text", bus.String(text))
-	return object{}.With("content", rawjson.List(block.JSON()))
+func textBlock(text string) bus.JSON {
+	return object{}.With("type", bus.String("text")).With("text", bus.String(text)).JSON()
 }
+
+func textResult(text string) object { return object{}.With("content", rawjson.List(textBlock(text))) }
 
 func errorResult(reason string) object { return textResult(reason).With("isError", bus.JSON("true")) }
 
-// resultOf makes a tool's result of any output that a hook gave.
-func (d definition) resultOf(output bus.JSON) object {
+// resultOf makes a tool's result of any output that a hook gave. Original is the server's structured result, if any.
+func (d definition) resultOf(output, original bus.JSON) object {
 	if result := rawjson.ObjectOf(output); rawjson.Kind(result.NonNull("content")) == '[' {
-		return result
+		return d.acceptable(result, original)
 	}
 	text := bus.Text(output)
-	if rawjson.Kind(output) == '{' {
-		return textResult(text).With("structuredContent", output)
+	if rawjson.IsObject(output) {
+		return d.acceptable(textResult(text).With("structuredContent", output), original)
 	}
 	if len(d.output) == 0 {
 		return textResult(text)
 	}
-	// Clients throw away a success that does not fit the tool's output schema.
 	if required := rawjson.Items(d.output.NonNull("required")); len(required) == 1 {
 		if name := bus.Text(required[0]); d.output.Object("properties").Object(name).Text("type") == "string" {
-			return textResult(text).With("structuredContent", object{}.With(name, bus.String(text)).JSON())
+			return d.acceptable(textResult(text).With("structuredContent", object{}.With(name, bus.String(text)).JSON()), original)
 		}
 	}
 	return errorResult(text)
+}
+
+// acceptable turns a result that does not fit the tool's output schema, which clients
+// throw away, into text that is marked as an error, which they give to the model.
+func (d definition) acceptable(result object, original bus.JSON) object {
+	structured := result.NonNull("structuredContent")
+	if len(d.output) == 0 || structured == nil && isTrue(result, "isError") || fitsOutput(d.output, original, structured) {
+		return result
+	}
+	blocks := result.Items("content")
+	repeatsIt := func(block bus.JSON) bool { return bus.Text(rawjson.Get(block, "text")) == string(structured) }
+	if structured != nil && !slices.ContainsFunc(blocks, repeatsIt) {
+		blocks = append(blocks, textBlock(string(structured)))
+	}
+	if original != nil && !isTrue(result, "isError") {
+		blocks = slices.Insert(blocks, 0, textBlock("The call did run; do not repeat it. This is its result, as Hookrail's hooks changed it:"))
+	}
+	return result.With("content", rawjson.List(blocks...)).With("structuredContent", nil).With("isError", bus.JSON("true"))
 }

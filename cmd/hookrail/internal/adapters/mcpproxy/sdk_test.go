@@ -2,11 +2,15 @@ package mcpproxy
 
 import (
 	"context"
+	"crypto/rand"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -115,6 +119,55 @@ func TestStreamsOfAnHTTPSession(t *testing.T) {
 		pinged++
 	}
 	assert.Equal(t, 1, pinged)
+}
+
+func TestASessionThatTheServerForgotIsOpenedAgain(t *testing.T) {
+	server := sdkServer()
+	session := sdkSession(t, streamable(t, server, mcp.StreamableHTTPOptions{}), "2025-11-25", nil)
+	mail := func() {
+		result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "mail", Arguments: letter{"x"}})
+		if assert.NoError(t, err) {
+			assert.Equal(t, map[string]any{"to": "x [REDACTED]"}, result.StructuredContent)
+		}
+	}
+	mail()
+	for range 2 {
+		for peer := range server.Sessions() {
+			require.NoError(t, peer.Close())
+		}
+		var calls sync.WaitGroup
+		for range 4 {
+			calls.Go(mail)
+		}
+		calls.Wait()
+		peers := slices.Collect(server.Sessions())
+		require.Len(t, peers, 1)
+		assert.Equal(t, "client", peers[0].InitializeParams().ClientInfo.Name)
+	}
+}
+
+func TestAServerThatKnowsNoSessionIsAskedOnceMore(t *testing.T) {
+	var calls atomic.Int32
+	s := newScript(t, overHTTP(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		switch {
+		case r.Header.Get(headerSession) == "":
+			w.Header().Set(headerSession, rand.Text())
+			_, _ = io.WriteString(w, response(idOf(string(body)), `"result":{"protocolVersion":"2025-11-25"}`))
+		case strings.Contains(string(body), "initialized"):
+		case strings.Contains(string(body), "ping"):
+			calls.Add(1)
+			fallthrough
+		default:
+			w.WriteHeader(http.StatusNotFound)
+		}
+	})))
+	s.clientSays(`{"id":1,"method":"initialize"}`)
+	s.clientHears()
+	s.clientSays(`{"id":2,"method":"ping"}`)
+	assert.Contains(t, s.clientHears(), methodListChanged)
+	assert.Contains(t, s.clientHears(), "HTTP status 404")
+	assert.EqualValues(t, 2, calls.Load())
 }
 
 func TestHTTPFailuresAreAnswered(t *testing.T) {

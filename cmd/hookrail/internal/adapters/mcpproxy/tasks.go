@@ -137,7 +137,7 @@ func (s *session) checkTaskOutcome(ctx context.Context, known *task, answer outc
 	case decision.Verdict == bus.Continue && event.Apply(decision.Changes) == nil:
 		return answer.asChanged(known.listed, event.Result.Output, event.Result.Error)
 	case decision.Verdict == bus.Handled && decision.Result != nil:
-		return outcome{result: known.listed.resultOf(decision.Result.Output).JSON()}
+		return outcome{result: known.listed.resultOf(decision.Result.Output, nil).JSON()}
 	}
 	return outcome{result: errorResult(cmp.Or(decision.Reason, "Hookrail withheld the result.")).JSON()}
 }
