@@ -17,41 +17,37 @@ import (
 	"github.com/hookrail/hookrail/bus"
 )
 
-// call is one checked request. It runs in a goroutine of its own, as it must report
+const approvalUsed = "Its approval was used by an earlier request."
+
+// modelCall is one checked request. It runs in a goroutine of its own, as it must report
 // its usage after a caller that hung up has had RoundTrip return.
-type call struct {
+type modelCall struct {
+	caller
 	transport *Transport
-	req       *http.Request
-	request   *wire.Request
-	id        string
-	// outcomes takes the one outcome of RoundTrip, and responded is set once it has.
-	outcomes  chan outcome
-	responded bool
-	// leave says that nobody waits for more of the reply.
-	leave func()
 
 	// What the provider sent.
 	status int
 	header http.Header
+	stream *wire.Stream
 	reply  *wire.Reply
-}
 
-type outcome struct {
-	response *http.Response
-	err      error
+	// cutBy is the denial of a piece, which ended the caller's stream.
+	cutBy *agentclient.DeniedError
+	// interrupt is the first pause of a tool call in the reply.
+	interrupt *bus.Interrupt
 }
 
 func (t *Transport) start(req *http.Request, request *wire.Request, run bus.Run) (*http.Response, error) {
 	// The request is the caller's again once RoundTrip has returned.
-	c := &call{transport: t, req: req.Clone(req.Context()), request: request, id: nuid.Next(), outcomes: make(chan outcome, 1)}
+	c := &modelCall{transport: t, caller: caller{req: req.Clone(req.Context()), request: request, callID: nuid.Next(), outcomes: make(chan outcome, 1)}}
 	t.calls.Go(func() {
 		// In the caller's goroutine a server would have caught this.
 		defer func() {
 			if recover() != nil {
-				c.respond(nil, errors.New("hookrail: the call panicked"))
+				c.finish(nil, errors.New("hookrail: the call panicked"))
 			}
 		}()
-		c.respond(c.run(&run)) //nolint:bodyclose // The caller closes it.
+		c.finish(c.run(agentclient.WithRun(c.req.Context(), run))) //nolint:bodyclose // The caller closes it.
 	})
 	select {
 	case o := <-c.outcomes:
@@ -61,40 +57,34 @@ func (t *Transport) start(req *http.Request, request *wire.Request, run bus.Run)
 	}
 }
 
-func (c *call) respond(response *http.Response, err error) {
-	if c.responded {
-		return
+func (c *modelCall) run(callerCtx context.Context) (*http.Response, error) {
+	options := &c.transport.options
+	if options.CheckToolCalls {
+		c.request.CheckTool = func(id string, tool bus.Tool) (bus.JSON, string) { return c.checkTool(callerCtx, id, tool) }
 	}
-	if response != nil {
-		response.Header.Set("Hookrail-Call-Id", c.id)
-	}
-	c.responded = true
-	c.outcomes <- outcome{response, err}
-}
-
-func (c *call) passesThrough() bool { return c.transport.options.PassStreams && c.request.Stream }
-
-func (c *call) run(run *bus.Run) (*http.Response, error) {
-	ctx, leave, cut := outlast(agentclient.WithRun(c.req.Context(), *run))
+	ctx, leave, cut := outlast(callerCtx)
 	defer cut()
 	c.leave = leave
 	var sent error
 	result, err := c.transport.client.CallModel(ctx,
-		agentclient.ModelCall{EventID: c.id, Model: c.request.Model, ObserveAfter: c.passesThrough(), ResumeByContent: true},
+		agentclient.ModelCall{EventID: c.callID, Model: c.request.Model, ObserveAfter: options.PassStreams && c.request.Stream, ResumeByContent: true},
 		func(ctx context.Context, model bus.Model) (output bus.JSON, usage *bus.Usage, err error) {
-			output, usage, sent = c.send(ctx, model.Prompt)
-			if sent == nil {
-				return output, usage, nil
+			if output, usage, sent = c.send(ctx, model.Prompt); sent != nil {
+				err = errors.New(withoutKeys(sent.Error(), c.req))
 			}
-			return nil, usage, errors.New(withoutKeys(sent.Error(), c.req))
+			return output, usage, err
 		})
 	if paused, ok := errors.AsType[*agentclient.PausedError](err); ok {
-		return c.pause(paused), nil
+		// A sentence, so that a caller that knows nothing of pauses shows it to its user.
+		return withInterrupt(c.answer(paused.Hook, paused.Message, nil), &paused.Interrupt), nil
 	}
 	if denied, ok := errors.AsType[*agentclient.DeniedError](err); ok {
 		return c.denial(denied.Code, denied.Hook, denied.Reason), nil
 	}
 	switch {
+	case c.done || callerCtx.Err() != nil:
+		// A tool call that nobody will get must not use up an approval.
+		return nil, cmp.Or(callerCtx.Err(), errHungUp)
 	case err != nil:
 		return c.failure(sent, err.Error())
 	case result.HandledBy != "" || c.reply == nil || strings.HasPrefix(string(result.Output), `"`):
@@ -105,16 +95,16 @@ func (c *call) run(run *bus.Run) (*http.Response, error) {
 		reason := fmt.Sprintf("The hooks left a reply that cannot be sent: %v. The call did run; do not repeat it.", err)
 		return c.denial(bus.CodeHookError, "", reason), nil
 	}
-	return newResponse(c.req, c.status, c.header, body), nil
+	return withInterrupt(newResponse(c.req, c.status, c.header, body), c.interrupt), nil
 }
 
-func (c *call) denial(code bus.Code, hook, reason string) *http.Response {
+func (c *modelCall) denial(code bus.Code, hook, reason string) *http.Response {
 	return withHook((&refusal{http.StatusForbidden, string(code), "Hookrail denied the call. " + reason}).response(c.req), hook)
 }
 
 // answer stands in for the provider's reply.
-func (c *call) answer(hook, text string, usage *bus.Usage) *http.Response {
-	if !c.request.Accepts(text) {
+func (c *modelCall) answer(hook, text string, usage *bus.Usage) *http.Response {
+	if !c.request.Accepts(text) || c.stream != nil && c.stream.Started() {
 		return c.denial(bus.CodePolicy, hook, text)
 	}
 	header := http.Header{"Content-Type": {jsonType}, "Hookrail-Verdict": {string(bus.Handled)}}
@@ -124,10 +114,11 @@ func (c *call) answer(hook, text string, usage *bus.Usage) *http.Response {
 	return withHook(newResponse(c.req, http.StatusOK, header, c.request.Answer(text, *cmp.Or(usage, &bus.Usage{}))), hook)
 }
 
-// pause answers with a sentence, so that a caller that knows nothing of pauses shows it to its user.
-func (c *call) pause(paused *agentclient.PausedError) *http.Response {
-	response := c.answer(paused.Hook, paused.Message, nil)
-	interrupt := paused.Interrupt
+func withInterrupt(response *http.Response, paused *bus.Interrupt) *http.Response {
+	if paused == nil {
+		return response
+	}
+	interrupt := *paused
 	interrupt.Message = "" // It is in the body, and may be long.
 	if text, err := json.Marshal(interrupt); err == nil {
 		response.Header.Set("Hookrail-Interrupt", strings.ReplaceAll(string(text), "\x7f", `\u007f`))
@@ -143,7 +134,7 @@ func withHook(response *http.Response, hook string) *http.Response {
 }
 
 // failure gives the caller the call's error, with its text as the hooks left it.
-func (c *call) failure(sent error, text string) (*http.Response, error) {
+func (c *modelCall) failure(sent error, text string) (*http.Response, error) {
 	changed := sent == nil || text != withoutKeys(sent.Error(), c.req)
 	if failed, ok := errors.AsType[*providerError](sent); ok {
 		body := failed.body

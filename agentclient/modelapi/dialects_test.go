@@ -138,6 +138,9 @@ func TestSignedTextThatAHookChangesIsNeverSentAsSigned(t *testing.T) {
 
 func TestChatDialectsAreJoinedBeforeTheyAreMasked(t *testing.T) {
 	const filter = `"content_filter_results":{"hate":{"filtered":false,"severity":"safe"}}`
+	twice := func(text string) string {
+		return `{"delta":{"reasoning":"` + text + `","reasoning_details":[{"type":"reasoning.text","text":"` + text + `","index":0}]}}`
+	}
 	thinking := func(text string) string {
 		return `{"delta":{"content":[{"type":"thinking","thinking":[{"type":"text","text":"` + text + `"}]}]}}`
 	}
@@ -154,12 +157,17 @@ func TestChatDialectsAreJoinedBeforeTheyAreMasked(t *testing.T) {
 			`{"delta":{"reasoning_details":[{"type":"reasoning.summary","summary":"bo@exam","index":0}]}}`,
 			`{"delta":{"reasoning_details":[{"type":"reasoning.summary","summary":"ple.org","index":0}]}}`,
 			`{"delta":{"reasoning_details":[{"type":"reasoning.encrypted","data":"c2ln","index":0}]},"finish_reason":"stop"}`),
+		`"text":"to [R]","index":0,"signature":"hookrail-changed"`: chatStream(twice("to bo@exam"), twice("ple.org"),
+			`{"delta":{"reasoning_details":[{"type":"reasoning.text","signature":"c2ln","index":0}]}}`,
+			`{"delta":{"content":"Sent it."}}`, `{"delta":{},"finish_reason":"stop"}`),
 		`[{"type":"reasoning.text","text":"[R]"}]`: chatStream(`{"delta":{"reasoning_details":[{"type":"reasoning.text","text":"bo@exam"}]}}`,
 			`{"delta":{"reasoning_details":[{"type":"reasoning.text","text":"ple.org"}]},"finish_reason":"stop"}`),
 	} {
-		got := newSetup(t, hooks, modelapi.Options{}, replying(200, stream)).post(chatPath, streaming)
-		assert.Contains(t, got.body, want)
-		assert.NotRegexp(t, "exam|ple.org", got.body)
+		held := stepwise(t, hooks, modelapi.Options{HoldStreams: true}, "chat", eventsIn(stream)...).body
+		live := stepwise(t, hooks, modelapi.Options{}, "chat", eventsIn(stream)...).body
+		assert.Contains(t, held, want)
+		assert.NotRegexp(t, "exam|ple.org", held+live)
+		assert.JSONEq(t, read(t, "chat", held).output, read(t, "chat", live).output)
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"time"
@@ -63,66 +62,73 @@ func (e *providerError) changedTo(text string) []byte {
 }
 
 // send makes the call, and returns what the after event holds.
-func (c *call) send(ctx context.Context, prompt bus.JSON) (bus.JSON, *bus.Usage, error) {
+func (c *modelCall) send(ctx context.Context, prompt bus.JSON) (bus.JSON, *bus.Usage, error) {
 	body, err := c.request.Body(prompt)
 	if err != nil {
 		message := fmt.Sprintf("Hookrail denied the call. The hooks left a prompt that cannot be sent: %v.", err)
 		return nil, nil, &refusal{http.StatusForbidden, string(bus.CodeHookError), message}
 	}
 	if made, _ := agentclient.CallFrom(ctx); made.Replayed {
-		return nil, nil, &refusal{http.StatusForbidden, string(bus.CodePolicy), "Hookrail denied the call. Its approval was used by an earlier request."}
+		return nil, nil, &refusal{http.StatusForbidden, string(bus.CodePolicy), "Hookrail denied the call. " + approvalUsed}
 	}
 	if err := c.req.Context().Err(); err != nil {
 		return nil, nil, err
 	}
-	stream, amended, err := c.exchangeAmending(ctx, body)
-	switch {
-	case err == nil && c.reply.Usage == nil && amended && stream != nil:
-		return c.reply.Output, estimate(stream, prompt), nil
-	case err == nil:
-		return c.reply.Output, c.reply.Usage, nil
-	case ctx.Err() != nil && !c.request.Free:
-		usage := estimate(stream, prompt)
-		usage.Partial = stream == nil || !stream.UsageIsFinal()
-		return nil, usage, errHungUp
-	case stream != nil:
-		return nil, stream.Usage(), err
+	amended, err := c.exchangeAmending(ctx, body)
+	if c.reply == nil && c.stream != nil && c.stream.Started() {
+		// The record should hold what the caller has read, where the API lets it be put together.
+		c.reply, _ = c.stream.Reply()
 	}
-	return nil, nil, err
+	var output bus.JSON
+	var usage *bus.Usage
+	if c.reply != nil {
+		output, usage = c.reply.Output, c.reply.Usage
+	} else if c.stream != nil {
+		usage = c.stream.Usage()
+	}
+	switch {
+	case err == nil && usage == nil && amended && c.stream != nil:
+		usage = estimate(c.stream, prompt)
+	case err != nil && ctx.Err() != nil && !c.request.Free:
+		usage, err = estimate(c.stream, prompt), errHungUp
+		usage.Partial = c.stream == nil || !c.stream.UsageIsFinal()
+	}
+	if c.cutBy != nil {
+		err = fmt.Errorf("the stream was cut off, as a piece was denied (%w)", c.cutBy.Code)
+	}
+	return output, usage, err
 }
 
-// exchangeAmending sends the call again, less what the provider objects to, if that is of Hookrail's making.
-func (c *call) exchangeAmending(ctx context.Context, body []byte) (stream *wire.Stream, amended bool, err error) {
+// exchangeAmending sends the call again, less what the provider objects to, if that may be of Hookrail's making.
+func (c *modelCall) exchangeAmending(ctx context.Context, body []byte) (amended bool, err error) {
 	for ; ; amended = true {
-		stream, err = c.exchange(withBody(forProvider(ctx, c.req), body))
+		err = c.exchange(ctx, body)
 		failed, ok := errors.AsType[*providerError](err)
 		if !ok || failed.status != http.StatusBadRequest && failed.status != http.StatusUnprocessableEntity {
-			return stream, amended, err
+			return amended, err
 		}
 		if body = c.request.Amend(body, failed.body); body == nil {
-			return stream, amended, err
+			return amended, err
 		}
 	}
 }
 
-// exchange leaves a whole reply in c.reply. It returns the stream, if there was one, with an error too.
-func (c *call) exchange(req *http.Request) (*wire.Stream, error) {
+// exchange leaves a whole reply in c.reply.
+func (c *modelCall) exchange(ctx context.Context, sent []byte) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	req := withBody(forProvider(ctx, c.req), sent)
 	// The base transport then asks for gzip and decodes it, where the caller might ask for anything.
 	req.Header.Del("Accept-Encoding")
 	response, err := c.transport.options.Base.RoundTrip(req)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer func() { _ = response.Body.Close() }()
 	if response.StatusCode/100 == 3 {
 		// A proxy's caller would follow it with the prompt as it was before the hooks.
-		return nil, unreadable(fmt.Errorf("it is a redirect (%d); give the provider's final address", response.StatusCode))
+		return unreadable(fmt.Errorf("it is a redirect (%d); give the provider's final address", response.StatusCode))
 	}
-	body, err := decoded(response.Header, response.Body)
-	if err != nil {
-		return nil, unreadable(err)
-	}
-	defer func() { _ = body.Close() }()
 	c.status, c.header = response.StatusCode, response.Header.Clone()
 	if c.header == nil {
 		c.header = http.Header{}
@@ -132,70 +138,27 @@ func (c *call) exchange(req *http.Request) (*wire.Stream, error) {
 
 	failed, contentType := c.status >= http.StatusBadRequest, strings.ToLower(c.header.Get("Content-Type"))
 	if !failed && (strings.HasPrefix(contentType, streamType) || c.request.Stream && !strings.Contains(contentType, "json")) {
-		stream := c.request.ReadStream(body)
-		return stream, c.readStream(stream)
+		ahead := newReadAhead(response.Body, c.transport.pace)
+		defer ahead.Close()
+		defer stop()
+		return c.readStream(ctx, response.Header, ahead)
 	}
+	body, err := decoded(response.Header, response.Body)
+	if err != nil {
+		return unreadable(err)
+	}
+	defer func() { _ = body.Close() }()
 	text, err := readAll(body)
 	if err == nil && failed {
-		return nil, &providerError{status: c.status, body: text}
+		return &providerError{status: c.status, body: text}
 	}
 	if err == nil {
 		c.reply, err = c.request.ParseReply(text)
 	}
 	if err != nil {
-		return nil, unreadable(err)
+		return unreadable(err)
 	}
-	return nil, nil
-}
-
-func (c *call) readStream(stream *wire.Stream) error {
-	live := io.Discard
-	if c.passesThrough() {
-		reader, writer := io.Pipe()
-		defer func() { _ = writer.Close() }()
-		ctx := c.req.Context()
-		defer context.AfterFunc(ctx, func() { writer.CloseWithError(ctx.Err()) })()
-		response := newResponse(c.req, c.status, c.header.Clone(), nil) //nolint:bodyclose // The caller closes it.
-		response.Body, response.ContentLength, live = liveBody{reader, c.leave}, -1, writer
-		response.Header.Del("Content-Length")
-		c.respond(response, nil)
-	}
-	for {
-		event, err := stream.Next()
-		if len(event) > 0 {
-			// With no caller left, the rest is still read for its usage.
-			_, _ = live.Write(event)
-		}
-		if stream.Ended() {
-			c.leave()
-		}
-		if err == nil {
-			continue
-		}
-		if failure, ok := errors.AsType[*wire.Failure](err); ok {
-			return &providerError{status: http.StatusBadGateway, body: failure.Data, inStream: true}
-		}
-		if errors.Is(err, io.EOF) {
-			if c.reply, err = stream.Reply(); err == nil {
-				return nil
-			}
-		}
-		refused := unreadable(err)
-		_, body := refused.parts()
-		_, _ = live.Write(wire.ErrorEvent(body))
-		return refused
-	}
-}
-
-// liveBody is a stream that is passed through. To close it early is to hang up.
-type liveBody struct {
-	*io.PipeReader
-	leave func()
-}
-
-func (b liveBody) Close() error {
-	b.leave()
-	return b.PipeReader.Close()
+	return nil
 }
 
 // estimate fills in what the provider has not reported, at four bytes a token. stream may be nil.

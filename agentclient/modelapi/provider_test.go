@@ -48,7 +48,7 @@ func TestProvidersFailures(t *testing.T) {
 	}
 	hooks := hooktest.Serve(t, redacting)
 	for i, c := range cases {
-		got := newSetup(t, hooks, modelapi.Options{}, c.provider).post("/v1/messages", streaming)
+		got := newSetup(t, hooks, modelapi.Options{HoldStreams: true}, c.provider).post("/v1/messages", streaming)
 		assert.Equal(t, c.status, got.status, c.name)
 		assert.Contains(t, got.body, c.body, c.name)
 		assert.NotContains(t, got.body, "exam", c.name)
@@ -82,7 +82,7 @@ func TestUsageIsReportedWhenTheCallerHangsUp(t *testing.T) {
 			first, rest := halves(t, c.api)
 			ctx, hangUp := context.WithCancel(t.Context())
 			hooks, gone := hooktest.Serve(t, redacting), make(chan struct{})
-			s := newSetup(t, hooks, modelapi.Options{}, func(w http.ResponseWriter, r *http.Request) {
+			s := newSetup(t, hooks, modelapi.Options{HoldStreams: true}, func(w http.ResponseWriter, r *http.Request) {
 				replying(200, first)(w, r)
 				hangUp()
 				<-gone

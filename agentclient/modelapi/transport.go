@@ -34,9 +34,15 @@ const maxRunBytes = 64 << 10
 type Options struct {
 	// Base makes the calls. Default: http.DefaultTransport.
 	Base http.RoundTripper
+	// HoldStreams sends a streamed reply only once all of it is decided. By default the chain
+	// says how it may go, and text goes on as soon as no hook could still change it.
+	HoldStreams bool
 	// PassStreams hands a streamed reply to the caller as it arrives. The after hooks
 	// then only observe: they can neither mask it nor withhold it.
 	PassStreams bool
+	// CheckToolCalls sends each tool call in a reply through before_tool. A call that may not be
+	// made is taken out and the reason put in as text, and changed arguments are written back.
+	CheckToolCalls bool
 	// Unchecked lists the ends of paths that may reach the provider with no hooks
 	// and no record, such as "/embeddings" or "/files/*". Other than calls that
 	// can be checked, and the listing of models, all else is refused.
@@ -48,6 +54,7 @@ type Transport struct {
 	client  *agentclient.Client
 	options Options
 	calls   sync.WaitGroup
+	pace    pace
 }
 
 // NewTransport returns a transport whose events client sends.
@@ -57,8 +64,11 @@ func NewTransport(client *agentclient.Client, options Options) (*Transport, erro
 			return nil, fmt.Errorf("the unchecked path %q is not a pattern such as /embeddings or /files/*", pattern)
 		}
 	}
+	if options.HoldStreams && options.PassStreams {
+		return nil, errors.New("streams cannot be both held and passed")
+	}
 	options.Base = cmp.Or(options.Base, http.DefaultTransport)
-	return &Transport{client: client, options: options}, nil
+	return &Transport{client: client, options: options, pace: pace{chunksAhead, keepAliveEvery}}, nil
 }
 
 // RoundTrip returns an error only if the provider cannot be reached or the

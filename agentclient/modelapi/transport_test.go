@@ -26,7 +26,7 @@ func TestWhatNoHookChangesKeepsItsBytes(t *testing.T) {
 		for extension, stream := range map[string]string{".json": "false", ".sse": "true"} {
 			body := "{ \"z\": 1187654321098765433,\n \"model\":\"m-1\", \"messages\": [\n\"<&> \\ud83d\", 12.0], " +
 				`"stream_options":{"include_usage":true},"stream":` + stream + "}\n"
-			s := newSetup(t, hooks, modelapi.Options{}, replying(200, fixture(t, api+extension)))
+			s := newSetup(t, hooks, modelapi.Options{HoldStreams: true}, replying(200, fixture(t, api+extension)))
 			got := s.post(path, body)
 			assert.Equal(t, body, s.requests()[0].body)
 			assert.Equal(t, fixture(t, api+extension), got.body)
@@ -41,7 +41,7 @@ func TestAValueSplitAtAnyPlaceIsMasked(t *testing.T) {
 	for api, path := range paths {
 		for at := range len(text) + 1 {
 			stream := strings.NewReplacer(`"write to bo@exam"`, `"`+text[:at]+`"`, `"ple.org now"`, `"`+text[at:]+`"`).Replace(fixture(t, api+".sse"))
-			got := newSetup(t, hooks, modelapi.Options{}, replying(200, stream)).post(path, streaming)
+			got := newSetup(t, hooks, modelapi.Options{HoldStreams: true}, replying(200, stream)).post(path, streaming)
 			assert.Contains(t, got.body, `"write to [R] now"`)
 			assert.NotRegexp(t, "exam|ple.org", got.body)
 		}

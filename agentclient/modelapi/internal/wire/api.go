@@ -6,6 +6,8 @@
 package wire
 
 import (
+	"slices"
+
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 	"github.com/hookrail/hookrail/bus/unstable/sse"
@@ -24,6 +26,8 @@ type API struct {
 	// envelope are the members of a reply that hooks do not see, and items names its list.
 	envelope names
 	items    string
+	// flatErrors is set where an error event has no object of its own for the error.
+	flatErrors bool
 
 	// format returns what a request says of the form of its reply.
 	format func(body object) object
@@ -34,6 +38,8 @@ type API struct {
 	usage    func(usage object) bus.Usage
 	// tidy takes out of a changed item whatever would give its old text away.
 	tidy func(was, now object) object
+	// checkTools returns a reply with its tool calls as check decides them.
+	checkTools func(reply object, check ToolCheck) object
 	// answer makes a reply of one assistant message.
 	answer func(model string, text bus.JSON, usage bus.Usage) object
 	// render streams a whole reply.
@@ -66,6 +72,14 @@ func ErrorEvent(data []byte) []byte {
 		return sse.Encode(responseFailed, data)
 	}
 	return sse.Encode("error", data)
+}
+
+// OwnErrorEvent returns the event for an ErrorBody. Responses has the code and the message at its top level.
+func (r *Request) OwnErrorEvent(body []byte) []byte {
+	if data := rawjson.ObjectOf(body); r.api.flatErrors {
+		body = slices.Concat(data, data.Object("error").With("type", nil)).JSON()
+	}
+	return ErrorEvent(body)
 }
 
 // Overlay returns the JSON object base with the members of the JSON object over.

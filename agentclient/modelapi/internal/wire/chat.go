@@ -23,7 +23,7 @@ func chatAPI() *API {
 		envelope: chatEnvelope, items: "choices",
 		signedIn: "reasoning_details", format: func(body object) object { return body.Object("response_format") },
 		outgoing: func(r *Request, body object) object { return askForUsage(r, dropChangedReasoning(r, body)) },
-		usage:    chatUsage, tidy: tidyChoice, answer: chatAnswer, render: renderChat,
+		usage:    chatUsage, tidy: tidyChoice, checkTools: checkChatCalls, answer: chatAnswer, render: renderChat,
 		newFolder: func(r *Request) folder { return &chatFolder{hideUsage: !wantsUsage(r), positions: map[int64]int{}} },
 	}
 }

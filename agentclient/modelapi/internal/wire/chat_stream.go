@@ -36,6 +36,7 @@ func (c *chatFolder) add(f *frame, chunk object) error {
 		}
 	}
 	c.complete = len(c.choices) > 0 && c.unfinished == 0
+	f.ends = c.complete
 	if usage := chunk.Object("usage"); len(usage) > 0 {
 		c.usage, c.generated, c.finalUsage = usage, 0, c.complete
 	}
@@ -84,12 +85,12 @@ func (c *chatFolder) reply() (object, []int, error) {
 }
 
 // rewrite sends a changed choice where its last chunk stood, as that chunk may also hold the usage.
-func (c *chatFolder) rewrite(frames []frame, _, now object, changed []bool) []frame {
+func (c *chatFolder) rewrite(frames []frame, _, now object, changed []bool, rendered [][]frame) []frame {
 	choices, sent := now.Items("choices"), make([]bool, len(changed))
 	var reversed []frame
 	for _, f := range slices.Backward(frames) {
 		chunk := rawjson.ObjectOf(f.Data)
-		var opening []frame
+		var leading []frame
 		kept := mapItems(chunk.Get("choices"), func(_ int, choice object) object {
 			i := c.positions[countOrZero(choice, "index")]
 			switch {
@@ -99,9 +100,8 @@ func (c *chatFolder) rewrite(frames []frame, _, now object, changed []bool) []fr
 				return nil
 			}
 			sent[i] = true
-			frames, closing := renderChoice(c.envelope, rawjson.ObjectOf(choices[i]))
-			opening = append(opening, frames...)
-			return closing
+			leading = append(leading, rendered[i]...)
+			return closingOf(objectAt(choices, i))
 		})
 		switch {
 		case same(kept, chunk.Get("choices")):
@@ -109,16 +109,18 @@ func (c *chatFolder) rewrite(frames []frame, _, now object, changed []bool) []fr
 		case !same(kept, emptyList) || chunk.Has("usage") && !c.hideUsage:
 			reversed = append(reversed, f.with(chunk.With("choices", kept)))
 		}
-		slices.Reverse(opening)
-		reversed = append(reversed, opening...)
+		slices.Reverse(leading)
+		reversed = append(reversed, leading...)
 	}
 	slices.Reverse(reversed)
 	return reversed
 }
 
-// renderChoice returns the chunks that carry a choice's message, and the choice that
-// ends it. Each tool call has a chunk of its own, which is how SDKs see where one ends.
-func renderChoice(envelope, choice object) (frames []frame, closing object) {
+func (c *chatFolder) render(_ int, choice object) []frame { return renderChoice(c.envelope, choice) }
+
+// renderChoice returns the chunks that carry a choice's message. Each tool call has
+// a chunk of its own, which is how SDKs see where one ends.
+func renderChoice(envelope, choice object) (frames []frame) {
 	message := choice.Object("message")
 	deltas := []object{message.With("tool_calls", nil)}
 	for i, call := range message.Items("tool_calls") {
@@ -129,15 +131,20 @@ func renderChoice(envelope, choice object) (frames []frame, closing object) {
 		part := object{}.With("index", index).With("delta", delta.JSON()).With("finish_reason", null)
 		frames = append(frames, newFrame(envelope.With("choices", rawjson.List(part.JSON()))))
 	}
-	return frames, choice.With("message", nil).With("index", index).With("delta", noMembers)
+	return frames
+}
+
+// closingOf returns the choice of the chunk that ends it.
+func closingOf(choice object) object {
+	return choice.With("message", nil).With("index", number(countOrZero(choice, "index"))).With("delta", noMembers)
 }
 
 func renderChat(r *Request, reply object) []frame {
 	envelope := chunkEnvelope(reply).With("object", bus.String("chat.completion.chunk"))
 	var frames []frame
 	for _, choice := range reply.Items("choices") {
-		opening, closing := renderChoice(envelope, rawjson.ObjectOf(choice))
-		frames = append(append(frames, opening...), newFrame(envelope.With("choices", rawjson.List(closing.JSON()))))
+		frames = append(frames, renderChoice(envelope, rawjson.ObjectOf(choice))...)
+		frames = append(frames, newFrame(envelope.With("choices", rawjson.List(closingOf(rawjson.ObjectOf(choice)).JSON()))))
 	}
 	if wantsUsage(r) && reply.Has("usage") {
 		frames = append(frames, newFrame(envelope.With("choices", emptyList).With("usage", reply.Get("usage"))))

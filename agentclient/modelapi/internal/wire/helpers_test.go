@@ -46,7 +46,7 @@ func streamed(t testing.TB, api string) *Request {
 
 func readAll(s *Stream) (*Reply, error) {
 	for {
-		if _, err := s.Next(); errors.Is(err, io.EOF) {
+		if err := s.Next(); errors.Is(err, io.EOF) {
 			return s.Reply()
 		} else if err != nil {
 			return nil, err

@@ -5,17 +5,19 @@ import (
 	"github.com/hookrail/hookrail/bus/unstable/rawjson"
 )
 
+const messagesEnvelope names = "id type role model usage container stop_reason stop_sequence diagnostics context_management input_transformations"
+
 func messagesAPI() *API {
 	return &API{
 		settings: "model stream background max_tokens metadata service_tier inference_geo speed container cache_control diagnostics " +
 			"stop_sequences thinking tool_choice mcp_servers fallbacks fallback_credit_token billing_policy thread anthropic_version anthropic_beta",
 		content: "system messages tools output_config output_format context_management compaction",
 		turns:   "messages", limits: []string{"max_tokens"},
-		envelope: "id type role model usage container stop_reason stop_sequence diagnostics context_management input_transformations",
+		envelope: messagesEnvelope,
 		items:    "content",
 		signedIn: "content", format: messagesFormat,
 		outgoing: dropChangedReasoning, usage: messagesUsage, tidy: tidyBlock, answer: messagesAnswer, render: renderMessage,
-		newFolder: func(*Request) folder { return &messagesFolder{} },
+		checkTools: checkToolUses, newFolder: func(*Request) folder { return &messagesFolder{} },
 	}
 }
 

@@ -3,6 +3,7 @@ package wire
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/bus/unstable/rawjson"
@@ -38,10 +39,10 @@ func (m *messagesFolder) add(f *frame, data object) error {
 		}
 		m.early = len(m.blocks)
 	case "message_delta":
-		f.known = "type delta usage context_management input_transformations"
+		f.known, f.ends = "type delta usage context_management input_transformations", true
 		return m.addMessageDelta(data)
 	case "message_stop":
-		m.ended = true
+		m.ended, f.ends = true, true
 	case "content_block_start":
 		if index, ok := countOf(data, "index"); !ok || index != int64(len(m.blocks)) || data.Object("content_block") == nil {
 			return errors.New("a content block starts out of order or is not an object")
@@ -151,11 +152,35 @@ func (m *messagesFolder) reply() (object, []int, error) {
 	return m.message.With("content", rawjson.List(blocks...)).With("usage", m.usage.JSON()), unseen, nil
 }
 
-func (m *messagesFolder) rewrite(frames []frame, was, now object, changed []bool) []frame {
+func (m *messagesFolder) steps(f frame) []step {
+	data := rawjson.ObjectOf(f.Data)
+	s := step{frame: f}
+	switch delta := data.Object("delta"); kindOf(&f, data) {
+	case "message_start":
+		if s.content = view(data.Object("message"), messagesEnvelope); m.early > 0 {
+			s.kind = holds
+		}
+	case "content_block_start":
+		s = opening(f, "start", data.Object("content_block"))
+		s.toolCall = isToolUse(s.content)
+	case "content_block_delta":
+		s.kind = waits
+		if name := strings.TrimSuffix(delta.Text("type"), "_delta"); (name == "text" || name == "thinking") && hasText(delta.Get(name)) {
+			s.kind, s.slot, s.text = addsText, name, delta.Get(name)
+		}
+	case "content_block_stop":
+		s.kind, s.content = completes, m.blocks[f.item].whole()
+		s.render = func(block object) []frame { return renderBlock(f.item, block) }
+	}
+	return []step{s}
+}
+
+func (m *messagesFolder) render(index int, block object) []frame { return renderBlock(index, block) }
+
+func (m *messagesFolder) rewrite(frames []frame, was, now object, changed []bool, rendered [][]frame) []frame {
 	blocks := now.Items("content")
 	was = was.With("content", nil)
-	render := func(i int) []frame { return renderBlock(i, rawjson.ObjectOf(blocks[i])) }
-	return replaceItems(frames, changed, render, func(f frame) frame {
+	return replaceItems(frames, changed, rendered, func(f frame) frame {
 		data := rawjson.ObjectOf(f.Data)
 		name := map[string]string{"message_start": "message", "message_delta": "delta"}[kindOf(&f, data)]
 		if name == "" || data.Object(name) == nil {
@@ -182,6 +207,9 @@ func renderBlock(index int, whole object) []frame {
 	}
 	switch kind, input := whole.Text("type"), whole.Get("input"); {
 	case kind == "text":
+		for _, citation := range whole.Items("citations") {
+			start, deltas = start.With("citations", emptyList), append(deltas, typed("citations_delta").With("citation", citation))
+		}
 		move("text_delta", "text")
 	case kind == "thinking":
 		move("thinking_delta", "thinking")

@@ -14,10 +14,10 @@ type Reply struct {
 	// Usage is nil if the provider reported none.
 	Usage *bus.Usage
 
-	api    *API
-	body   object
-	raw    []byte
-	stream *Stream
+	request *Request
+	body    object
+	raw     []byte
+	stream  *Stream
 }
 
 // ParseReply reads a plain reply.
@@ -30,7 +30,7 @@ func (r *Request) ParseReply(raw []byte) (*Reply, error) {
 	if r.Free {
 		usage = &bus.Usage{}
 	}
-	return &Reply{Output: view(body, r.api.envelope).JSON(), Usage: usage, api: r.api, body: body, raw: raw}, nil
+	return &Reply{Output: view(body, r.api.envelope).JSON(), Usage: usage, request: r, body: body, raw: raw}, nil
 }
 
 func (a *API) usageOf(usage object) *bus.Usage {
@@ -42,32 +42,37 @@ func (a *API) usageOf(usage object) *bus.Usage {
 
 // Body returns what the caller gets, given the output as the hooks left it.
 func (r *Reply) Body(output bus.JSON) ([]byte, error) {
-	untouched := same(output, r.Output)
-	switch {
-	case untouched && r.stream == nil:
-		return r.raw, nil
-	case untouched && len(r.stream.unseen) == 0:
-		return encode(r.stream.frames), nil
-	}
-	changed, err := parse(output)
-	if err != nil {
-		return nil, err
-	}
+	now, untouched := r.body, same(output, r.Output)
 	var strays []bus.JSON
 	if r.stream != nil {
-		strays, changed = changed.Items(straysMember), changed.With(straysMember, nil)
+		strays = r.stream.strays
 	}
-	now, err := merge(r.body, r.api.envelope, changed)
-	if err != nil {
-		return nil, err
+	if !untouched {
+		changed, err := parse(output)
+		if err != nil {
+			return nil, err
+		}
+		if r.stream != nil {
+			strays, changed = changed.Items(straysMember), changed.With(straysMember, nil)
+		}
+		if now, err = merge(r.body, r.request.api.envelope, changed); err != nil {
+			return nil, err
+		}
+		if now, err = r.request.api.tidyReply(r.body, now); err != nil {
+			return nil, err
+		}
 	}
-	if now, err = r.api.tidyReply(r.body, now); err != nil {
-		return nil, err
+	if check := r.request.CheckTool; check != nil {
+		now = r.request.api.checkTools(now, check)
+		untouched = untouched && same(now.JSON(), r.body.JSON())
 	}
-	if r.stream == nil {
-		return now.JSON(), nil
+	switch {
+	case r.stream != nil:
+		return r.stream.finish(r.body, now, strays, untouched)
+	case untouched:
+		return r.raw, nil
 	}
-	return r.stream.rewrite(r.body, now, strays)
+	return now.JSON(), nil
 }
 
 func (a *API) tidyReply(was, now object) (object, error) {

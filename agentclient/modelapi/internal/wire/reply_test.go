@@ -82,7 +82,7 @@ func TestUntouchedEventsOfAMaskedStreamKeepTheirBytes(t *testing.T) {
 func TestHooksMayRemoveItems(t *testing.T) {
 	eachReply(t, func(t *testing.T, raw string, read func(string) *Reply) {
 		reply := read(raw)
-		name := reply.api.items
+		name := reply.request.api.items
 		items := rawjson.ObjectOf(reply.Output).Items(name)
 		again := read(bodyOf(t, reply, object{}.With(name, rawjson.List(items[:len(items)/4]...)).JSON()))
 		assert.Len(t, rawjson.ObjectOf(again.Output).Items(name), len(items)/4)

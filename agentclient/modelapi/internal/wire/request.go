@@ -23,6 +23,8 @@ type Request struct {
 	Stream bool
 	// Background is true if the caller would fetch the reply later, from another path.
 	Background bool
+	// CheckTool, if set, decides each tool call of the reply.
+	CheckTool ToolCheck
 
 	raw  []byte
 	body object

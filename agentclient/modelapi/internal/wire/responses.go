@@ -11,14 +11,15 @@ import (
 const responsesSettings = openAISettings + " max_output_tokens previous_response_id conversation include reasoning truncation " +
 	"tool_choice context_management background_options access_programs client_metadata"
 
+// A response repeats its request.
+const responsesEnvelope = responsesSettings + " instructions prompt tools text id object status usage tool_usage billing " +
+	"incomplete_details prompt_cache_diagnostics input_transformations"
+
 func responsesAPI() *API {
 	return &API{
 		settings: responsesSettings, content: "instructions input prompt tools text",
 		turns: "input", limits: []string{"max_output_tokens"},
-		// A response repeats its request.
-		envelope: responsesSettings + " instructions prompt tools text id object status usage tool_usage billing " +
-			"incomplete_details prompt_cache_diagnostics input_transformations",
-		items:   "output",
+		envelope: responsesEnvelope, items: "output", flatErrors: true, checkTools: checkOutputCalls,
 		format:  func(body object) object { return body.Object("text").Object("format") },
 		conceal: concealToolLogins, outgoing: restoreToolLogins, tidy: tidyItem, answer: responsesAnswer, render: renderResponse,
 		usage:     func(usage object) bus.Usage { return openAIUsage(usage, "input_tokens", "output_tokens") },
@@ -81,12 +82,15 @@ func tidyItem(was, now object) object {
 	}))
 }
 
-func responsesAnswer(model string, text bus.JSON, usage bus.Usage) object {
+func outputMessage(text bus.JSON) object {
 	part := typed("output_text").With("text", text).With("annotations", emptyList).With("logprobs", emptyList)
-	item := typed("message").With("id", newID("msg_")).With("status", bus.String("completed")).
+	return typed("message").With("id", newID("msg_")).With("status", bus.String("completed")).
 		With("role", bus.String("assistant")).With("content", rawjson.List(part.JSON()))
+}
+
+func responsesAnswer(model string, text bus.JSON, usage bus.Usage) object {
 	return rawjson.ObjectOf([]byte(`{"id":"","object":"response","status":"completed","error":null,"incomplete_details":null,`+
 		`"instructions":null,"metadata":{},"parallel_tool_calls":false,"temperature":null,"top_p":null,"tool_choice":"auto","tools":[]}`)).
 		With("id", newID("resp_")).With("created_at", number(time.Now().Unix())).With("model", bus.String(model)).
-		With("output", rawjson.List(item.JSON())).With("usage", openAIUsageJSON(usage, "input_tokens", "output_tokens"))
+		With("output", rawjson.List(outputMessage(text).JSON())).With("usage", openAIUsageJSON(usage, "input_tokens", "output_tokens"))
 }

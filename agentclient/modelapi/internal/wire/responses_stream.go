@@ -3,7 +3,6 @@ package wire
 import (
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/bus/unstable/rawjson"
@@ -27,7 +26,8 @@ type responsesFolder struct {
 	done  []bus.JSON
 	items int
 	// texts are the deltas joined, to make sure that the reply holds them.
-	texts map[textKey]*pieces
+	texts    map[textKey]*pieces
+	sequence sequence
 }
 
 type textKey struct {
@@ -55,11 +55,11 @@ func (r *responsesFolder) add(f *frame, data object) error {
 			failed := r.response.Only(func(m member) bool { return brief.has(m.Name) }).With("output", emptyList)
 			return &Failure{data.With("response", failed.JSON()).JSON()}
 		}
-		r.ended = true
+		r.ended, f.ends = true, true
 		return nil
 	}
-	dot := max(strings.LastIndexByte(kind, '.'), 0)
-	return r.addToItem(f, data, strings.TrimPrefix(kind[:dot], "response."), kind[dot:])
+	subject, stage := subjectAndStage(kind)
+	return r.addToItem(f, data, subject, stage)
 }
 
 func (r *responsesFolder) addToItem(f *frame, data object, subject, stage string) error {
@@ -138,10 +138,12 @@ func textsOf(item object) map[string]bool {
 	return texts
 }
 
-func (r *responsesFolder) rewrite(frames []frame, was, now object, changed []bool) []frame {
-	items := now.Items("output")
-	render := func(i int) []frame { return renderItem(i, rawjson.ObjectOf(items[i])) }
-	return inSequence(replaceItems(frames, changed, render, func(f frame) frame {
+func (r *responsesFolder) render(index int, item object) []frame { return renderItem(index, item) }
+
+func (r *responsesFolder) numbered(frames []frame) []frame { return r.sequence.numbered(frames) }
+
+func (r *responsesFolder) rewrite(frames []frame, was, now object, changed []bool, rendered [][]frame) []frame {
+	return replaceItems(frames, changed, rendered, func(f frame) frame {
 		data := rawjson.ObjectOf(f.Data)
 		response := data.Object("response")
 		if response == nil || !f.known.has("response") {
@@ -155,25 +157,27 @@ func (r *responsesFolder) rewrite(frames []frame, was, now object, changed []boo
 			return f
 		}
 		return f.with(data.With("response", fresh.JSON()))
-	}))
+	})
 }
 
 // unnumbered stands for the sequence number of a new event.
 const unnumbered = -1
 
-// inSequence numbers new events, and of the others only those that would be out of order.
-func inSequence(frames []frame) []frame {
-	var next int64
+// sequence is the least number that the next event may have.
+type sequence int64
+
+// numbered numbers new events, and of the others only those that would be out of order.
+func (s *sequence) numbered(frames []frame) []frame {
 	for i, f := range frames {
 		data := rawjson.ObjectOf(f.Data)
 		if !data.Has("sequence_number") {
 			continue
 		}
 		n, ok := countOf(data, "sequence_number")
-		if !ok || n < next {
+		if next := int64(*s); !ok || n < next {
 			n, frames[i] = next, f.with(data.With("sequence_number", number(next)))
 		}
-		next = n + 1
+		*s = sequence(n + 1)
 	}
 	return frames
 }
@@ -243,8 +247,8 @@ func renderItem(index int, item object) []frame {
 
 func renderResponse(_ *Request, reply object) []frame {
 	start := reply.With("status", bus.String("in_progress")).With("output", emptyList).With("usage", null)
-	opening := object{}.With("response", start.JSON())
-	frames := []frame{responseEvent("created", opening), responseEvent("in_progress", opening)}
+	first := object{}.With("response", start.JSON())
+	frames := []frame{responseEvent("created", first), responseEvent("in_progress", first)}
 	for i, item := range reply.Items("output") {
 		frames = append(frames, renderItem(i, rawjson.ObjectOf(item))...)
 	}
@@ -252,5 +256,5 @@ func renderResponse(_ *Request, reply object) []frame {
 	if reply.Text("status") == "incomplete" {
 		last = "incomplete"
 	}
-	return inSequence(append(frames, responseEvent(last, object{}.With("response", reply.JSON()))))
+	return new(sequence).numbered(append(frames, responseEvent(last, object{}.With("response", reply.JSON()))))
 }

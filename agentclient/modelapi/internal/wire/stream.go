@@ -34,6 +34,8 @@ type frame struct {
 	stray int
 	// hidden marks an event that the caller did not ask for.
 	hidden bool
+	// ends marks an event that tells the caller that the reply is whole, and so waits for the after event.
+	ends bool
 }
 
 // newFrame makes an event that is named after its type, if it has one.
@@ -66,8 +68,14 @@ type folder interface {
 	progress() *state
 	// reply also returns the items whose events hold text that the reply does not.
 	reply() (reply object, unseen []int, err error)
-	// rewrite returns frames with new events for the changed items.
-	rewrite(frames []frame, was, now object, changed []bool) []frame
+	// steps says how an event may go to the caller of a live stream.
+	steps(f frame) []step
+	// render returns new events for an item.
+	render(index int, item object) []frame
+	// rewrite returns frames with the events in rendered for the changed items.
+	rewrite(frames []frame, was, now object, changed []bool, rendered [][]frame) []frame
+	// numbered puts in sequence the events that go to the caller next, in an API that numbers them.
+	numbered(frames []frame) []frame
 }
 
 // state is what is known of a stream before its end.
@@ -83,6 +91,8 @@ type state struct {
 
 func (s *state) progress() *state { return s }
 
+func (s *state) numbered(frames []frame) []frame { return frames }
+
 // Failure is an error that the provider sent as an event.
 type Failure struct{ Data bus.JSON }
 
@@ -94,45 +104,45 @@ type Stream struct {
 	events  *sse.Reader
 	folder  folder
 
-	frames     []frame
-	size       int
-	strays     []bus.JSON
-	strayIndex map[string]int
-	unseen     []int
+	live live
+
+	// frames are the events that live has not taken.
+	frames      []frame
+	size, count int
+	strays      []bus.JSON
+	strayIndex  map[string]int
+	unseen      []int
 }
 
 // ReadStream starts to read the streamed reply to r.
 func (r *Request) ReadStream(body io.Reader) *Stream {
-	return &Stream{request: r, events: sse.NewReader(body), folder: r.api.newFolder(r), strayIndex: map[string]int{}}
+	s := &Stream{request: r, events: sse.NewReader(body), folder: r.api.newFolder(r), strayIndex: map[string]int{}}
+	s.live = live{Stream: s, items: map[int]*liveItem{}, stopped: true}
+	return s
 }
 
-// Next reads one event and returns its bytes, if it is for the caller. The error
-// is io.EOF after a whole reply, and a *Failure, with the bytes, for the provider's own.
-func (s *Stream) Next() ([]byte, error) {
+// Next reads one event. The error is io.EOF after a whole reply, and a *Failure for the provider's own.
+func (s *Stream) Next() error {
 	ev, err := s.events.Next()
 	switch p := s.folder.progress(); {
 	case err != nil && (p.ended || p.complete && errors.Is(err, io.EOF)):
-		return nil, io.EOF
+		return io.EOF
 	case errors.Is(err, io.EOF):
-		return nil, io.ErrUnexpectedEOF
+		return io.ErrUnexpectedEOF
 	case err != nil:
-		return nil, err
+		return err
 	}
-	if s.size += len(ev.Raw); s.size > maxStreamBytes || len(s.frames) >= maxStreamEvents {
-		return nil, errors.New("it passed the limit of 128 MiB or 1,048,576 events")
+	if s.size, s.count = s.size+len(ev.Raw), s.count+1; s.size > maxStreamBytes || s.count > maxStreamEvents {
+		return errors.New("it passed the limit of 128 MiB or 1,048,576 events")
 	}
 	f := frame{Event: ev, item: noItem}
 	if err := s.add(&f); err != nil {
-		if failure, ok := errors.AsType[*Failure](err); ok {
-			return ev.Raw, failure
-		}
-		return nil, fmt.Errorf("event %d cannot be read: %w", len(s.frames)+1, err)
+		return fmt.Errorf("event %d cannot be read: %w", s.count, err)
 	}
-	if f.hidden {
-		return nil, nil
+	if !f.hidden {
+		s.frames = append(s.frames, f)
 	}
-	s.frames = append(s.frames, f)
-	return ev.Raw, nil
+	return nil
 }
 
 func (s *Stream) add(f *frame) error {
@@ -140,6 +150,7 @@ func (s *Stream) add(f *frame) error {
 	case "":
 		return nil
 	case doneMarker:
+		f.ends = true
 		// Only in Chat Completions does the marker alone end a reply.
 		if chat, ok := s.folder.(*chatFolder); ok {
 			chat.ended = true
@@ -189,24 +200,36 @@ func (s *Stream) Reply() (*Reply, error) {
 	if len(s.strays) > 0 {
 		output = output.With(straysMember, rawjson.List(s.strays...))
 	}
-	return &Reply{Output: output.JSON(), Usage: s.Usage(), api: s.request.api, body: body, stream: s}, nil
+	return &Reply{Output: output.JSON(), Usage: s.Usage(), request: s.request, body: body, stream: s}, nil
 }
 
-func (s *Stream) rewrite(was, now object, strays []bus.JSON) ([]byte, error) {
-	api := s.request.api
+// finish returns the events that the caller has not had, for the reply as the hooks left it.
+func (s *Stream) finish(was, now object, strays []bus.JSON, untouched bool) ([]byte, error) {
+	l, api := &s.live, s.request.api
+	rewritten := append(l.changedItems(), s.unseen...)
 	before, after := was.Items(api.items), now.Items(api.items)
-	if len(before) != len(after) {
+	switch {
+	case untouched && (l.verbatim || !l.started && len(rewritten) == 0):
+		return encode(l.remaining(nil)), nil
+	case l.started && (l.verbatim || len(before) != len(after)):
+		return nil, errAlreadySent
+	case len(before) != len(after):
 		return encode(api.render(s.request, now)), nil
 	}
-	changed := make([]bool, len(after))
-	for i := range after {
-		changed[i] = !same(before[i], after[i])
-	}
-	for _, i := range s.unseen {
+	changed, rendered := make([]bool, len(after)), make([][]frame, len(after))
+	for _, i := range rewritten {
 		changed[i] = true
 	}
-	frames := make([]frame, len(s.frames))
-	for i, f := range s.frames {
+	for i := range after {
+		if changed[i] = changed[i] || !same(before[i], after[i]); changed[i] {
+			var err error
+			if rendered[i], err = l.rest(i, objectAt(before, i), objectAt(after, i)); err != nil {
+				return nil, err
+			}
+		}
+	}
+	frames := l.remaining(changed)
+	for i, f := range frames {
 		// If hooks added or removed entries, it is not known which is which, and all go.
 		if f.stray > 0 && (len(strays) != len(s.strays) || !same(strays[f.stray-1], s.strays[f.stray-1])) {
 			var others object
@@ -217,11 +240,10 @@ func (s *Stream) rewrite(was, now object, strays []bus.JSON) ([]byte, error) {
 			if err != nil {
 				return nil, err
 			}
-			f = f.with(data)
+			frames[i] = f.with(data)
 		}
-		frames[i] = f
 	}
-	return encode(s.folder.rewrite(frames, was, now, changed)), nil
+	return encode(s.folder.numbered(s.folder.rewrite(frames, was, now, changed, rendered))), nil
 }
 
 // kindOf returns an event's type, which stands in its data and as its name.
@@ -231,16 +253,16 @@ func kindOf(f *frame, data object) string {
 
 // replaceItems puts the new events of each changed item where its first one stood,
 // drops its others, and passes the events of no item through envelope.
-func replaceItems(frames []frame, changed []bool, render func(i int) []frame, envelope func(frame) frame) []frame {
-	out, rendered := make([]frame, 0, len(frames)), make([]bool, len(changed))
+func replaceItems(frames []frame, changed []bool, rendered [][]frame, envelope func(frame) frame) []frame {
+	out, placed := make([]frame, 0, len(frames)), make([]bool, len(changed))
 	for _, f := range frames {
 		switch {
 		case f.item == noItem:
 			out = append(out, envelope(f))
 		case !changed[f.item]:
 			out = append(out, f)
-		case !rendered[f.item]:
-			out, rendered[f.item] = append(out, render(f.item)...), true
+		case !placed[f.item]:
+			out, placed[f.item] = append(out, rendered[f.item]...), true
 		}
 	}
 	return out
