@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,7 +16,7 @@ type proxyFlags struct {
 	agent   agentFlags
 	config  proxy.Config
 
-	upstream string
+	upstream, keyFile string
 }
 
 func newProxyCommand() *cobra.Command {
@@ -24,7 +25,7 @@ func newProxyCommand() *cobra.Command {
 		Use:   "proxy --upstream URL",
 		Short: "Serve a base URL that puts the hooks around OpenAI and Anthropic calls",
 		Long: "Serve a base URL that puts the hooks around OpenAI Chat Completions, OpenAI Responses and Anthropic Messages.\n" +
-			"Callers keep their own provider keys, and may give their run as JSON in a Hookrail-Run header.",
+			"Callers keep their own provider keys, unless --upstream-key gives the proxy one. They may give their run as JSON in a Hookrail-Run header.",
 		Example: "  hookrail proxy --upstream https://api.openai.com     # OPENAI_BASE_URL=http://127.0.0.1:8081/v1\n" +
 			"  hookrail proxy --upstream https://api.anthropic.com  # ANTHROPIC_BASE_URL=http://127.0.0.1:8081",
 		Args: cobra.NoArgs,
@@ -35,9 +36,13 @@ func newProxyCommand() *cobra.Command {
 	f.service.server.register(flags)
 	f.agent.register(flags, "proxy")
 	flags.StringVar(&f.upstream, "upstream", "", "the provider's `URL`, such as https://api.openai.com")
-	f.service.registerAccess(cmd, "`FILE` of the tokens that callers give in a Hookrail-Token header")
-	flags.BoolVar(&f.config.PassStreams, "pass-streams", false, "pass streamed replies on as they arrive; hooks then cannot mask or withhold them")
-	flags.StringSliceVar(&f.config.Unchecked, "unchecked", nil, "ends of `PATH`s that pass with no hooks and no record, such as /embeddings")
+	flags.StringVar(&f.config.Key, "upstream-key", "", "the provider's `KEY`, which callers then never see; best given as HOOKRAIL_UPSTREAM_KEY")
+	flags.StringVar(&f.keyFile, "upstream-key-file", "", "`FILE` that holds the provider's key")
+	f.service.registerAccess(cmd, "`FILE` of the tokens that callers give in a Hookrail-Token header, or with --upstream-key as their API key")
+	flags.BoolVar(&f.config.Transport.CheckToolCalls, "check-tool-calls", false, "send each tool call in a reply through before_tool")
+	flags.BoolVar(&f.config.Transport.HoldStreams, "hold-streams", false, "send a streamed reply only once all of it is decided")
+	flags.BoolVar(&f.config.Transport.PassStreams, "pass-streams", false, "pass streamed replies on as they arrive; hooks then cannot mask or withhold them")
+	flags.StringSliceVar(&f.config.Transport.Unchecked, "unchecked", nil, "ends of `PATH`s that pass with no hooks and no record, such as /embeddings")
 	flags.DurationVar(&f.config.Client.Timeout, "timeout", 10*time.Second, "how long one decision may take")
 	f.service.registerDrain(flags)
 	return cmd
@@ -48,6 +53,12 @@ func (f *proxyFlags) check() (err error) {
 	if config.Upstream, err = proxy.ParseUpstream(f.upstream); err != nil {
 		return usageErrorf("--upstream: %w", err)
 	}
+	if config.Transport.HoldStreams && config.Transport.PassStreams {
+		return usageErrorf("give --hold-streams or --pass-streams, not both")
+	}
+	if config.Key, err = f.key(); err != nil {
+		return err
+	}
 	if config.Run, err = f.agent.run(); err != nil {
 		return err
 	}
@@ -57,6 +68,27 @@ func (f *proxyFlags) check() (err error) {
 	config.Client.Tenant, config.Client.Agent = f.agent.tenant, f.agent.agent
 	config.Tokens, err = f.service.tokens()
 	return err
+}
+
+func (f *proxyFlags) key() (string, error) {
+	flag, text := "--upstream-key", f.config.Key
+	switch {
+	case f.keyFile == "" && text == "":
+		return "", nil
+	case f.keyFile != "" && text != "":
+		return "", usageErrorf("give --upstream-key (or HOOKRAIL_UPSTREAM_KEY) or --upstream-key-file, not both")
+	case f.keyFile != "":
+		saved, err := os.ReadFile(f.keyFile)
+		if err != nil {
+			return "", usageErrorf("--upstream-key-file: %w", err)
+		}
+		flag, text = "--upstream-key-file", string(saved)
+	}
+	key, err := proxy.ParseKey(text)
+	if err != nil {
+		return "", usageErrorf("%s: %w", flag, err)
+	}
+	return key, nil
 }
 
 func (f *proxyFlags) start(ctx context.Context, config service.Config) (*service.Service, error) {

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 
@@ -25,7 +26,7 @@ import (
 )
 
 const (
-	// tokenHeader is not Authorization, which carries the provider's key.
+	// tokenHeader is not Authorization, which carries the provider's key unless the proxy holds that.
 	tokenHeader = "Hookrail-Token" //nolint:gosec // A header's name.
 	maxCalls    = 1024
 )
@@ -33,14 +34,16 @@ const (
 // Config says where calls go and whose they are.
 type Config struct {
 	Upstream *url.URL
+	// Key, if set, is the provider's. Callers then give their token where their SDK puts a key.
+	Key string
 	// Client names the tenant and the agent, and Run is the run, of a call whose token or header does not.
 	Client agentclient.Options
 	Run    bus.Run
 	// Tokens is nil for a proxy on loopback that needs none.
-	Tokens      *access.Tokens
-	PassStreams bool
-	Unchecked   []string
-	Log         *slog.Logger
+	Tokens *access.Tokens
+	// Transport is for each call. Its Base is set by the proxy.
+	Transport modelapi.Options
+	Log       *slog.Logger
 }
 
 // ParseUpstream reads a provider's address. Its errors do not quote it, as it could hold a key.
@@ -50,7 +53,7 @@ func ParseUpstream(text string) (*url.URL, error) {
 	case err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https":
 		return nil, errors.New("it must be an http or https URL, such as https://api.openai.com")
 	case u.User != nil || u.RawQuery != "" || u.Fragment != "":
-		return nil, errors.New("it must have no login, query or fragment: callers send their own keys")
+		return nil, errors.New("it must have no login, query or fragment: a key comes from the caller, or from --upstream-key")
 	}
 	u.Path, u.RawPath = strings.TrimRight(u.Path, "/"), ""
 	return u, nil
@@ -65,14 +68,14 @@ type Proxy struct {
 	room   *semaphore.Weighted
 
 	mu sync.Mutex
-	// lanes has at most one entry for each token, and one for the configured names.
-	lanes map[caller]*lane
+	// senders has at most one entry for each token, and one for the configured names.
+	senders map[caller]*sender
 }
 
 type caller struct{ tenant, agent string }
 
-// lane carries the calls of one tenant and agent.
-type lane struct {
+// sender carries the calls of one tenant and agent.
+type sender struct {
 	client    *agentclient.Client
 	transport *modelapi.Transport
 	forward   *httputil.ReverseProxy
@@ -82,35 +85,38 @@ type lane struct {
 func New(conn *nats.Conn, config Config) (*Proxy, error) {
 	base := http.DefaultTransport.(*http.Transport).Clone()
 	base.MaxIdleConns, base.MaxIdleConnsPerHost = maxCalls, maxCalls
-	p := &Proxy{config: config, conn: conn, base: base, slots: make(chan struct{}, maxCalls), room: semaphore.NewWeighted(maxHeldBytes), lanes: map[caller]*lane{}}
-	if _, err := p.laneOf(access.Grant{}); err != nil {
+	if config.Transport.Base = base; config.Key != "" {
+		config.Transport.Base = keyHolder{base, config.Key}
+	}
+	p := &Proxy{config: config, conn: conn, base: base, slots: make(chan struct{}, maxCalls), room: semaphore.NewWeighted(maxHeldBytes), senders: map[caller]*sender{}}
+	if _, err := p.senderOf(access.Grant{}); err != nil {
 		return nil, err
 	}
 	return p, nil
 }
 
-func (p *Proxy) laneOf(grant access.Grant) (*lane, error) {
+func (p *Proxy) senderOf(grant access.Grant) (*sender, error) {
 	options := p.config.Client
 	options.Tenant, options.Agent = cmp.Or(grant.Tenant, options.Tenant), cmp.Or(grant.Agent, options.Agent)
 	key := caller{options.Tenant, options.Agent}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if l, ok := p.lanes[key]; ok {
-		return l, nil
+	if s, ok := p.senders[key]; ok {
+		return s, nil
 	}
 	client, err := agentclient.New(p.conn, options)
 	if err != nil {
 		return nil, err
 	}
-	transport, err := modelapi.NewTransport(client, modelapi.Options{Base: p.base, PassStreams: p.config.PassStreams, Unchecked: p.config.Unchecked})
+	transport, err := modelapi.NewTransport(client, p.config.Transport)
 	if err != nil {
 		return nil, errors.Join(err, client.Close(context.Background()))
 	}
-	p.lanes[key] = &lane{client, transport, &httputil.ReverseProxy{
+	p.senders[key] = &sender{client, transport, &httputil.ReverseProxy{
 		Rewrite: p.rewrite, Transport: transport, ErrorHandler: p.unreachable,
 		ErrorLog: slog.NewLogLogger(p.config.Log.Handler(), slog.LevelDebug),
 	}}
-	return p.lanes[key], nil
+	return p.senders[key], nil
 }
 
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -118,7 +124,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusForbidden, "forbidden", err)
 		return
 	}
-	grant, err := p.config.Tokens.Agent(r, tokenHeader)
+	grant, err := p.config.Tokens.Agent(r, p.tokenHeaderOf(r))
 	if err != nil {
 		refuse(w, http.StatusUnauthorized, "unauthorized", err)
 		return
@@ -127,7 +133,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusForbidden, "forbidden", err)
 		return
 	}
-	l, err := p.laneOf(grant)
+	s, err := p.senderOf(grant)
 	if err != nil {
 		refuse(w, http.StatusForbidden, string(bus.CodeUnreachable), err)
 		return
@@ -153,7 +159,18 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	ctx := propagation.TraceContext{}.Extract(r.Context(), propagation.HeaderCarrier(r.Header))
 	r = r.WithContext(agentclient.WithRun(ctx, run))
 	r.Body = body
-	l.forward.ServeHTTP(w, r)
+	s.forward.ServeHTTP(w, r)
+}
+
+func (p *Proxy) tokenHeaderOf(r *http.Request) string {
+	if p.config.Key != "" && r.Header.Get(tokenHeader) == "" {
+		for _, name := range slices.Backward(keyHeaders[:]) {
+			if r.Header.Get(name) != "" {
+				return name
+			}
+		}
+	}
+	return tokenHeader
 }
 
 // checkUser makes the run's header name the user that the token is bound to, unless it claims another.
@@ -202,9 +219,9 @@ func (p *Proxy) Close(ctx context.Context) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	var errs []error
-	for _, l := range p.lanes {
-		l.transport.Wait()
-		errs = append(errs, l.client.Close(ctx))
+	for _, s := range p.senders {
+		s.transport.Wait()
+		errs = append(errs, s.client.Close(ctx))
 	}
 	p.base.CloseIdleConnections()
 	return errors.Join(errs...)
