@@ -53,6 +53,7 @@ func (w *Worker) receive(msg *nats.Msg) {
 
 func (w *Worker) shedCall(msg *nats.Msg) {
 	w.shed.Add(1)
+	w.settleShed(msg)
 	w.denyUnrecorded(msg, bus.CodeOverloaded, "The worker is overloaded. Try again shortly.")
 }
 

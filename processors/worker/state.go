@@ -2,9 +2,11 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/hookrail/hookrail/bus"
@@ -15,6 +17,14 @@ import (
 	"github.com/hookrail/hookrail/processors/internal/store/ledger"
 	"github.com/hookrail/hookrail/processors/internal/store/table"
 	"github.com/hookrail/hookrail/processors/internal/store/vault"
+)
+
+// Bounds on the after events that were shed and are still to be settled.
+const (
+	shedSettlersAtOnce  = 256
+	shedSettlementQueue = 4096
+	// Each byte counts this many times, so that they take a quarter of the memory that calls may.
+	shedByteWeight = 4
 )
 
 // openState sends nothing.
@@ -55,10 +65,31 @@ func (w *Worker) settle(ctx context.Context, event *bus.Event) {
 		return
 	}
 	if err := w.state.Ledger.Settle(ctx, event); err != nil {
-		w.logFailure.Do(func() {
-			w.logger.Warn("a call is not yet settled, and counts as reserved", "tenant", event.Tenant, "agent", event.Agent, "error", err)
-		})
+		w.warnUnsettled(event, err)
 	}
+}
+
+// settleShed settles an after event that found no place, as its call was made and its sender may not try again.
+func (w *Worker) settleShed(msg *nats.Msg) {
+	var route bus.Event
+	route.Tenant, route.Agent, route.Point, _ = bus.ParseCallSubject(msg.Subject)
+	if len(msg.Data) == 0 || !route.Point.IsAfter() || !w.control.MaySettle(&route) {
+		return
+	}
+	if !w.shedSettlements.Submit(route.Tenant, shedByteWeight*len(msg.Data), func(ctx context.Context) {
+		defer func() { w.logPanic(recover()) }()
+		if event, err := bus.DecodeEvent(msg); err == nil && event.Piece == nil {
+			w.settle(ctx, event)
+		}
+	}) {
+		w.warnUnsettled(&route, errors.New("too many shed events are waiting to be settled"))
+	}
+}
+
+func (w *Worker) warnUnsettled(event *bus.Event, err error) {
+	w.logFailure.Do(func() {
+		w.logger.Warn("a call is not yet settled, and counts as reserved", "tenant", event.Tenant, "agent", event.Agent, "error", err)
+	})
 }
 
 // stopped returns the denial of an event that an operator's stop covers, or nil.

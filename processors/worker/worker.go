@@ -79,13 +79,14 @@ type Worker struct {
 	active      atomic.Pointer[version]
 	reloadError atomic.Pointer[string]
 
-	pool      *pool.Pool
-	transfers *transfers
-	writer    *recorder.Writer
-	state     hooktype.State
-	control   *control.Watcher
-	calls     *nats.Subscription
-	status    *nats.Subscription
+	pool            *pool.Pool
+	shedSettlements *pool.Pool
+	transfers       *transfers
+	writer          *recorder.Writer
+	state           hooktype.State
+	control         *control.Watcher
+	calls           *nats.Subscription
+	status          *nats.Subscription
 
 	stopBackground context.CancelFunc
 	background     sync.WaitGroup
@@ -131,6 +132,7 @@ func Start(ctx context.Context, conn *nats.Conn, options Options) (*Worker, erro
 		return nil, err
 	}
 	w.pool = pool.New(options.Concurrency, options.Queue)
+	w.shedSettlements = pool.New(shedSettlersAtOnce, shedSettlementQueue)
 	w.transfers = newTransfers(w)
 	background, stop := context.WithCancel(context.WithoutCancel(ctx))
 	w.stopBackground = stop
@@ -220,7 +222,7 @@ func (w *Worker) Drain(ctx context.Context) error {
 		}
 	}
 	_ = w.calls.Unsubscribe()
-	poolErr := w.pool.Drain(ctx)
+	poolErr := errors.Join(w.pool.Drain(ctx), w.shedSettlements.Drain(ctx))
 	w.transfers.close()
 	_ = w.status.Unsubscribe()
 	w.stopBackground()

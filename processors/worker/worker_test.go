@@ -1,6 +1,7 @@
 package worker_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -61,7 +62,7 @@ func request(t *testing.T, conn *nats.Conn, msg *nats.Msg) bus.Decision {
 func gated(t *testing.T, options worker.Options) (s *hooktest.Server, open func()) {
 	t.Helper()
 	gate := make(chan struct{})
-	options.ConfigText = "hooks: [{name: gate, type: gate, tenants: [slow], timeout: 5m}]"
+	options.ConfigText = cmp.Or(options.ConfigText, "hooks: [{name: gate, type: gate, tenants: [slow], timeout: 5m}]")
 	options.Types = map[string]config.Type{"gate": config.NewType(func(struct{}, config.Env) (processors.Hook, error) {
 		return processors.Func(func(context.Context, *bus.Event) (processors.Outcome, error) {
 			<-gate
