@@ -59,7 +59,7 @@ func (s *Store) TopUp(ctx context.Context, key BudgetKey, amount string, by Oper
 
 // Adjust records a change to one key, and makes it.
 func (s *Store) Adjust(ctx context.Context, a Adjustment, by Operator) (Account, error) {
-	ctx, cancel := context.WithTimeout(ctx, table.OperatorPatience)
+	ctx, cancel := context.WithTimeout(ctx, table.OperatorTimeout)
 	defer cancel()
 	if a.Tenant == "" || a.Hook == "" || len(a.Key) > ledger.MaxKeyBytes || (a.Key != "" && a.ID != "") {
 		return Account{}, fmt.Errorf("%w: name a tenant, a hook, and either an id or a key of at most %d bytes", ErrInvalid, ledger.MaxKeyBytes)

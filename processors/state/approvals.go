@@ -102,7 +102,7 @@ func (s *Store) Approvals(ctx context.Context, tenant string) ([]Approval, error
 
 // Approval returns one approval, or ErrNotFound.
 func (s *Store) Approval(ctx context.Context, id string) (approval Approval, err error) {
-	ctx, cancel := context.WithTimeout(ctx, table.OperatorPatience)
+	ctx, cancel := context.WithTimeout(ctx, table.OperatorTimeout)
 	defer cancel()
 	err = s.updateApproval(ctx, id, func(r *approvals.Row) bool { approval = approvalOf(r); return false })
 	return approval, err
@@ -138,7 +138,7 @@ func (s *Store) Decline(ctx context.Context, id string, by Operator) (Approval, 
 // decide claims the approval, records the action, and only then lets it count. So of two
 // operators one is recorded, and no call goes on by an approval that is not in the audit stream.
 func (s *Store) decide(ctx context.Context, id string, status approvals.Status, by Operator) (Approval, error) {
-	ctx, cancel := context.WithTimeout(ctx, table.OperatorPatience)
+	ctx, cancel := context.WithTimeout(ctx, table.OperatorTimeout)
 	defer cancel()
 	if err := by.check(); err != nil {
 		return Approval{}, err

@@ -70,7 +70,7 @@ func (s *Store) record(ctx context.Context, id string, action bus.Action) error 
 		return err
 	}
 	op := bus.Op{Kind: bus.OpAction, ID: id, Time: s.now(), Data: data}
-	return table.Persist(ctx, func(ctx context.Context) error {
+	return table.Retry(ctx, func(ctx context.Context) error {
 		_, err := s.audit.Put(ctx, op.Encode())
 		return err
 	})

@@ -48,7 +48,7 @@ func (c Scope) action(verb string, by Operator) (bus.Action, error) {
 // Stop makes every worker deny the scope's before events until Resume. It takes
 // effect even if it cannot be recorded, and the error then says so.
 func (s *Store) Stop(ctx context.Context, scope Scope, by Operator) error {
-	ctx, cancel := context.WithTimeout(ctx, table.OperatorPatience)
+	ctx, cancel := context.WithTimeout(ctx, table.OperatorTimeout)
 	defer cancel()
 	action, err := scope.action("stop", by)
 	if err != nil {
@@ -72,7 +72,7 @@ func (s *Store) Stop(ctx context.Context, scope Scope, by Operator) error {
 
 // Resume lifts the stop with exactly this scope, or returns ErrNotFound.
 func (s *Store) Resume(ctx context.Context, scope Scope, by Operator) error {
-	ctx, cancel := context.WithTimeout(ctx, table.OperatorPatience)
+	ctx, cancel := context.WithTimeout(ctx, table.OperatorTimeout)
 	defer cancel()
 	action, err := scope.action("resume", by)
 	if err != nil {

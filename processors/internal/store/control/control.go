@@ -85,7 +85,7 @@ func (w *Watcher) MaySettle(event *bus.Event) bool {
 // Declare tells the fleet which budgets this worker's configuration has. Call it
 // before they reserve anything. After an error, the watcher goes on trying.
 func (w *Watcher) Declare(ctx context.Context, budgets []*ledger.Budget) error {
-	ctx, cancel := context.WithTimeout(ctx, table.HookPatience)
+	ctx, cancel := context.WithTimeout(ctx, table.HookTimeout)
 	defer cancel()
 	own := &ownBudgets{budgets: budgets}
 	w.own.Store(own)
@@ -127,7 +127,7 @@ func (w *Watcher) Start(ctx context.Context, logger *slog.Logger) error {
 		_ = subscription.Unsubscribe()
 		w.js.Conn().RemoveStatusListener(reconnected)
 	}
-	err = table.PersistFor(ctx, 3*table.OperatorPatience, func(ctx context.Context) error {
+	err = table.RetryFor(ctx, 3*table.OperatorTimeout, func(ctx context.Context) error {
 		if err := table.EnsureStreams(ctx, w.js); err != nil {
 			return err
 		}
@@ -171,10 +171,10 @@ func (w *Watcher) follow(changed <-chan struct{}, reconnected <-chan nats.Status
 }
 
 func (w *Watcher) refresh(failing, newServer bool) error {
-	ctx, cancel := context.WithTimeout(w.life, table.OperatorPatience)
+	ctx, cancel := context.WithTimeout(w.life, table.OperatorTimeout)
 	defer cancel()
 	err := w.catchUp(ctx, failing || newServer)
-	if err != nil && newServer && !table.IsPassing(err) {
+	if err != nil && newServer && !table.IsTransient(err) {
 		// The server may have come back with an empty store.
 		if err = table.EnsureStreams(ctx, w.js); err == nil {
 			err = w.catchUp(ctx, true)

@@ -49,7 +49,7 @@ func (s *Stop) Put(ctx context.Context, control table.Table, ttl time.Duration) 
 	if err != nil {
 		return err
 	}
-	return table.Persist(ctx, func(ctx context.Context) error {
+	return table.Retry(ctx, func(ctx context.Context) error {
 		for {
 			_, full := table.Put(ctx, control, table.Write{Subject: s.Subject(), Data: data, Replaces: table.AnySeq, TTL: ttl})
 			if !errors.Is(full, table.ErrFull) {

@@ -63,7 +63,7 @@ func (l *Ledger) Reserve(ctx context.Context, event *bus.Event, claim Claim) (un
 	r := newReservation(event, claim)
 	deadline := table.HookDeadline(ctx)
 	if !claim.Deadline.IsZero() {
-		deadline = table.ShortOf(claim.Deadline)
+		deadline = table.WithMargin(claim.Deadline)
 	}
 	if undo, err = l.store.Try(ctx, operation{Head: r.account, Run: r.take, Deadline: deadline}, r.giveBack); err != nil {
 		return nil, nil, err

@@ -16,7 +16,7 @@ const rowsAtOnce = 32
 // Subjects returns, sorted, the subjects that match filter. It reads no row.
 func (t Table) Subjects(ctx context.Context, filter string) ([]string, error) {
 	var stream jetstream.Stream
-	err := PersistFor(ctx, OperatorPatience, func(ctx context.Context) (err error) {
+	err := RetryFor(ctx, OperatorTimeout, func(ctx context.Context) (err error) {
 		stream, err = t.open(ctx)
 		return err
 	})
@@ -41,7 +41,7 @@ func (t Table) open(ctx context.Context) (jetstream.Stream, error) {
 
 // Stat is Info for an operator, who can wait for a leader.
 func (t Table) Stat(ctx context.Context) (info *jetstream.StreamInfo, err error) {
-	err = PersistFor(ctx, OperatorPatience, func(ctx context.Context) error {
+	err = RetryFor(ctx, OperatorTimeout, func(ctx context.Context) error {
 		info, err = t.Info(ctx)
 		return err
 	})
@@ -53,7 +53,7 @@ func (t Table) Rows(ctx context.Context, subjects []string) iter.Seq2[Row, error
 	return func(yield func(Row, error) bool) {
 		for some := range slices.Chunk(subjects, rowsAtOnce) {
 			var rows []Row
-			err := PersistFor(ctx, OperatorPatience, func(ctx context.Context) (err error) {
+			err := RetryFor(ctx, OperatorTimeout, func(ctx context.Context) (err error) {
 				rows, err = GetAll(ctx, t, some)
 				return err
 			})

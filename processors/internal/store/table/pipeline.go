@@ -17,13 +17,13 @@ type pipeline struct {
 	mu      sync.Mutex
 	inbox   string
 	replies *nats.Subscription
-	// flights are numbered once only, so a late reply is never taken for another write's.
-	flights map[uint64]*flight
-	serial  uint64
+	// inFlight is keyed by a number that is used once, so a late reply is never taken for another write's.
+	inFlight map[uint64]*awaited
+	serial   uint64
 }
 
-// flight is the replies to one call of exchange.
-type flight struct {
+// awaited is the replies to one call of exchange.
+type awaited struct {
 	replies []*nats.Msg
 	missing int
 	done    chan struct{}
@@ -87,7 +87,7 @@ func (p *pipeline) exchange(ctx context.Context, conn *nats.Conn, writes []Write
 		reply, err := conn.RequestMsgWithContext(ctx, writes[0].fill(msg))
 		return []*nats.Msg{reply}, err
 	}
-	f := &flight{replies: make([]*nats.Msg, len(writes)), missing: len(writes), done: make(chan struct{})}
+	f := &awaited{replies: make([]*nats.Msg, len(writes)), missing: len(writes), done: make(chan struct{})}
 	number, prefix, err := p.open(conn, f)
 	if err != nil {
 		return f.replies, err
@@ -95,7 +95,7 @@ func (p *pipeline) exchange(ctx context.Context, conn *nats.Conn, writes []Write
 	defer func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		delete(p.flights, number)
+		delete(p.inFlight, number)
 	}()
 	for i, w := range writes {
 		msg.Reply = prefix + strconv.Itoa(i)
@@ -111,17 +111,17 @@ func (p *pipeline) exchange(ctx context.Context, conn *nats.Conn, writes []Write
 	}
 }
 
-func (p *pipeline) open(conn *nats.Conn, f *flight) (number uint64, replyPrefix string, err error) {
+func (p *pipeline) open(conn *nats.Conn, f *awaited) (number uint64, replyPrefix string, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.replies == nil {
-		p.inbox, p.flights = conn.NewInbox()+".", map[uint64]*flight{}
+		p.inbox, p.inFlight = conn.NewInbox()+".", map[uint64]*awaited{}
 		if p.replies, err = conn.Subscribe(p.inbox+"*", p.receive); err != nil {
 			return 0, "", err
 		}
 	}
 	p.serial++
-	p.flights[p.serial] = f
+	p.inFlight[p.serial] = f
 	return p.serial, p.inbox + strconv.FormatUint(p.serial, 10) + "-", nil
 }
 
@@ -129,9 +129,9 @@ func (p *pipeline) receive(reply *nats.Msg) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	first, second, _ := strings.Cut(strings.TrimPrefix(reply.Subject, p.inbox), "-")
-	number, _ := strconv.ParseUint(first, 10, 64) // No flight is 0.
+	number, _ := strconv.ParseUint(first, 10, 64) // None is 0.
 	i, err := strconv.ParseUint(second, 10, 64)
-	f := p.flights[number]
+	f := p.inFlight[number]
 	if f == nil || err != nil || i >= uint64(len(f.replies)) || f.replies[i] != nil {
 		return
 	}

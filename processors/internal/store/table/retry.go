@@ -14,10 +14,10 @@ import (
 const (
 	// TryTimeout is when a request that a failing leader swallowed is sent again.
 	TryTimeout = 1500 * time.Millisecond
-	// HookPatience is under a hook's default timeout, so that the reason names JetStream.
-	HookPatience = 4 * time.Second
-	// OperatorPatience outlasts the election of a leader.
-	OperatorPatience = 10 * time.Second
+	// HookTimeout is under a hook's default timeout, so that the reason names JetStream.
+	HookTimeout = 4 * time.Second
+	// OperatorTimeout outlasts the election of a leader.
+	OperatorTimeout = 10 * time.Second
 
 	// On a cluster, a write that conflicts with one still in flight has a code of its own.
 	errCodeConflictInFlight jetstream.ErrorCode = 10164
@@ -43,7 +43,7 @@ func Unavailable(stream string, err error) error {
 	case api != nil && (api.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence || api.ErrorCode == errCodeConflictInFlight):
 		return ErrConflict
 	case api != nil && api.ErrorCode == jetstream.JSErrCodeStreamNotFound:
-		return lasting{fmt.Errorf("%w: the stream %s is missing; a worker's start or hookrail setup creates it", ErrUnavailable, stream)}
+		return permanent{fmt.Errorf("%w: the stream %s is missing; a worker's start or hookrail setup creates it", ErrUnavailable, stream)}
 	case api != nil && (api.ErrorCode == errCodeServerFull || api.ErrorCode == errCodeAccountFull || api.Description == "maximum bytes exceeded"):
 		return fmt.Errorf("%w: %s: %s", ErrFull, stream, api.Description)
 	case api != nil:
@@ -54,32 +54,35 @@ func Unavailable(stream string, err error) error {
 	return fmt.Errorf("%w: %s: %w", ErrUnavailable, stream, err)
 }
 
-// lasting marks a failure that waiting a moment will not mend.
-type lasting struct{ error }
+// permanent marks a failure that a retry will not mend.
+type permanent struct{ error }
 
-func (l lasting) Unwrap() error { return l.error }
+func (p permanent) Unwrap() error { return p.error }
 
-func IsPassing(err error) bool {
-	_, lasts := errors.AsType[lasting](err)
-	return errors.Is(err, ErrUnavailable) && !lasts
+// IsTransient reports whether a retry may succeed.
+func IsTransient(err error) bool {
+	_, isPermanent := errors.AsType[permanent](err)
+	return errors.Is(err, ErrUnavailable) && !isPermanent
 }
 
-// Persist calls try until it succeeds, fails for good, or ctx ends.
-func Persist(ctx context.Context, try func(context.Context) error) error {
+// Retry calls try until it succeeds, fails for good, or ctx ends.
+func Retry(ctx context.Context, try func(context.Context) error) error {
 	for failures := 0; ; failures++ {
 		err := try(ctx)
-		if !IsPassing(err) || !Pause(ctx, Backoff(failures, err)) {
+		if !IsTransient(err) || !Sleep(ctx, Backoff(failures, err)) {
 			return err
 		}
 	}
 }
 
-func PersistFor(ctx context.Context, patience time.Duration, try func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+// RetryFor is Retry with a timeout.
+func RetryFor(ctx context.Context, timeout time.Duration, try func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	return Persist(ctx, try)
+	return Retry(ctx, try)
 }
 
+// Backoff is the wait before a retry: short and random after a conflict, and else exponential.
 func Backoff(failures int, err error) time.Duration {
 	if errors.Is(err, ErrConflict) {
 		return rand.N(time.Duration(min(failures, 20))*250*time.Microsecond + 1)
@@ -87,7 +90,8 @@ func Backoff(failures int, err error) time.Duration {
 	return 10 * time.Millisecond << min(failures, 4)
 }
 
-func Pause(ctx context.Context, d time.Duration) bool {
+// Sleep reports whether d passed before ctx ended.
+func Sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-ctx.Done():
 		return false
@@ -96,17 +100,18 @@ func Pause(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-// HookDeadline leaves a hook the time to say that JetStream is away before it is timed out.
+// HookDeadline leaves a hook the time to say that JetStream is unavailable before it is timed out.
 func HookDeadline(ctx context.Context) time.Time {
 	if deadline, ok := ctx.Deadline(); ok {
-		return ShortOf(deadline)
+		return WithMargin(deadline)
 	}
-	return time.Now().Add(HookPatience)
+	return time.Now().Add(HookTimeout)
 }
 
-// ShortOf is HookDeadline for a hook that must have returned at deadline.
-func ShortOf(deadline time.Time) time.Time { return deadline.Add(-time.Until(deadline) / 5) }
+// WithMargin is HookDeadline for a hook that must have returned at deadline.
+func WithMargin(deadline time.Time) time.Time { return deadline.Add(-time.Until(deadline) / 5) }
 
+// HookContext ends at HookDeadline.
 func HookContext(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithDeadline(ctx, HookDeadline(ctx))
 }

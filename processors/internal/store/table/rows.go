@@ -94,7 +94,7 @@ func Load[T any](ctx context.Context, rows Rows, subject string) (value T, seq u
 // Update writes what change makes of a row, unless it returns a nil value. A write whose
 // acknowledgement was lost is tried again, so change must recognise its own work.
 func Update[T any](ctx context.Context, rows Rows, subject string, change func(old *T) (*T, time.Duration, error)) error {
-	return Persist(ctx, func(ctx context.Context) error {
+	return Retry(ctx, func(ctx context.Context) error {
 		stored, seq, err := Load[T](ctx, rows, subject)
 		if err != nil {
 			return err

@@ -58,7 +58,7 @@ func StreamConfigs() []jetstream.StreamConfig {
 // EnsureStreams creates the state's streams that are missing. It never alters an existing one.
 func EnsureStreams(ctx context.Context, js jetstream.JetStream) error {
 	for _, config := range StreamConfigs() {
-		err := Persist(ctx, func(ctx context.Context) error {
+		err := Retry(ctx, func(ctx context.Context) error {
 			_, err := streams.Open(ctx, js, config)
 			return Unavailable(config.Name, err)
 		})

@@ -96,7 +96,7 @@ func (b *batch[H, R]) commit(ctx context.Context, ops []*operation[H, R]) error 
 		if err = b.finish(ctx, ops); !errors.Is(err, table.ErrConflict) {
 			return err
 		}
-		if b.fresh, b.head.shared = false, true; conflicts > 0 && !table.Pause(ctx, table.Backoff(conflicts, err)) {
+		if b.fresh, b.head.shared = false, true; conflicts > 0 && !table.Sleep(ctx, table.Backoff(conflicts, err)) {
 			return err
 		}
 		conflicts++

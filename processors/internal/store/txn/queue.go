@@ -129,8 +129,8 @@ func (s *Store[H, R]) drain(q *queue[H, R]) {
 			continue
 		}
 		err := s.commit(q.head, watched, ops)
-		if q.failure.Store(&err); table.IsPassing(err) {
-			table.Pause(s.life, table.Backoff(failures, err))
+		if q.failure.Store(&err); table.IsTransient(err) {
+			table.Sleep(s.life, table.Backoff(failures, err))
 			failures++
 			continue
 		}
@@ -143,7 +143,7 @@ func (s *Store[H, R]) drain(q *queue[H, R]) {
 			return true
 		})
 		if failures = 0; len(ops) == count {
-			table.Pause(s.life, blockedRetry)
+			table.Sleep(s.life, blockedRetry)
 		} else if count >= busyBatch {
 			if watched == nil && s.heads.get(q.head).shared {
 				watched, stopWatching = s.rows.Watch(q.head)

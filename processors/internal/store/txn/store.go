@@ -116,7 +116,7 @@ func (s *Store[H, R]) Locate(subject string) (head string, r table.Row, err erro
 	if known := s.known.get(subject); known.head != "" {
 		return known.head, r, nil
 	}
-	err = table.PersistFor(s.life, BackgroundTimeout, func(ctx context.Context) (err error) {
+	err = table.RetryFor(s.life, BackgroundTimeout, func(ctx context.Context) (err error) {
 		r, err = s.rows.Get(ctx, subject)
 		return err
 	})

@@ -39,7 +39,7 @@ func (v *Vault) Journal(event *bus.Event, hook string, shadow bool, life time.Du
 func (e *JournalEntry) Read(ctx context.Context) (answer []byte, err error) {
 	ctx, cancel := table.HookContext(ctx)
 	defer cancel()
-	err = table.Persist(ctx, func(ctx context.Context) error {
+	err = table.Retry(ctx, func(ctx context.Context) error {
 		answer, err = e.read(ctx)
 		return err
 	})
@@ -103,7 +103,7 @@ func (e *JournalEntry) Write(ctx context.Context, answer []byte) (first []byte, 
 	if err != nil {
 		return nil, err
 	}
-	err = table.Persist(ctx, func(ctx context.Context) error {
+	err = table.Retry(ctx, func(ctx context.Context) error {
 		_, err := table.Put(ctx, v.rows, table.Write{Subject: e.subject, Data: v.keys.seal(e.subject, plain), TTL: e.life})
 		if first = answer; !errors.Is(err, table.ErrConflict) {
 			return err

@@ -85,7 +85,7 @@ func (s Session) Values(ctx context.Context, placeholders []string) (map[string]
 		subjects[i] = s.subject(placeholder)
 	}
 	var rows []table.Row
-	err := table.Persist(ctx, func(ctx context.Context) (err error) {
+	err := table.Retry(ctx, func(ctx context.Context) (err error) {
 		rows, err = table.GetAll(ctx, s.vault.rows, subjects)
 		return err
 	})

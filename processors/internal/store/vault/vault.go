@@ -28,7 +28,7 @@ func (v *Vault) CheckKey() error {
 }
 
 func (v *Vault) putSealed(ctx context.Context, subject string, plain []byte, life time.Duration) error {
-	return table.Persist(ctx, func(ctx context.Context) error {
+	return table.Retry(ctx, func(ctx context.Context) error {
 		_, err := table.Put(ctx, v.rows, table.Write{Subject: subject, Data: v.keys.seal(subject, plain), Replaces: table.AnySeq, TTL: life})
 		return err
 	})
