@@ -49,6 +49,8 @@ type Client struct {
 	conn     *nats.Conn
 	ownsConn bool
 	inbox    *inbox
+	// gateway, if set, stands in for conn and inbox.
+	gateway  *gatewayClient
 	observed *observeQueue
 }
 
@@ -102,6 +104,10 @@ func (o Options) check() error {
 // It returns an error if some of those events could not be delivered.
 func (c *Client) Close(ctx context.Context) error {
 	err := c.observed.close(ctx)
+	if c.gateway != nil {
+		c.gateway.http.CloseIdleConnections()
+		return err
+	}
 	c.inbox.close()
 	if c.ownsConn {
 		c.conn.Close()

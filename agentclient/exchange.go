@@ -34,8 +34,12 @@ const (
 // exchange sends msg until it has a decision. Every attempt is answered to one
 // subject, so a slow first attempt still counts after a second has gone out.
 func (c *Client) exchange(ctx context.Context, event *bus.Event, msg *nats.Msg, deadline time.Time) (bus.Decision, error) {
-	waiter := c.inbox.open(msg.Subject)
-	defer waiter.close()
+	// No reply comes to a gateway's waiter, so it only lets the pauses between attempts pass.
+	waiter := &waiter{}
+	if c.gateway == nil {
+		waiter = c.inbox.open(msg.Subject)
+		defer waiter.close()
+	}
 	x := attempts{failure: errNoAnswer, silence: min(time.Until(deadline)/4, maxSilence)}
 	// A large event takes a worker longer: allow it 100 ms for each MiB.
 	x.silence += time.Duration(len(msg.Data)>>20) * 100 * time.Millisecond
@@ -94,12 +98,12 @@ func (x *attempts) giveUp(err error) bool {
 	}
 	x.backoff = (10*time.Millisecond + rand.N(10*time.Millisecond)) << min(x.quickFailures, 4)
 	x.quickFailures++
-	if errors.Is(err, errNoWorker) && x.noWorkerSince.IsZero() {
+	absent := errors.Is(err, errNoWorker) || errors.Is(err, errNoGateway)
+	if absent && x.noWorkerSince.IsZero() {
 		x.noWorkerSince = time.Now()
 	}
 	// An attempt that is still out may yet be answered.
-	return !x.unanswered && (len(x.shed) >= maxShedAttempts ||
-		(errors.Is(err, errNoWorker) && time.Since(x.noWorkerSince) >= noWorkerTimeout))
+	return !x.unanswered && (len(x.shed) >= maxShedAttempts || absent && time.Since(x.noWorkerSince) >= noWorkerTimeout)
 }
 
 func (c *Client) attempt(ctx context.Context, event *bus.Event, msg *nats.Msg, w *waiter, x *attempts, deadline time.Time) (*nats.Msg, error) {
@@ -110,6 +114,9 @@ func (c *Client) attempt(ctx context.Context, event *bus.Event, msg *nats.Msg, w
 		if ctx.Err() != nil || !time.Now().Before(deadline) {
 			return nil, x.failure
 		}
+	}
+	if c.gateway != nil {
+		return c.gateway.post(ctx, event, msg.Data, deadline)
 	}
 	if limit := c.conn.MaxPayload(); limit > 0 && int64(len(msg.Data)) > limit {
 		last, refusal, err := c.upload(ctx, event, msg, deadline)

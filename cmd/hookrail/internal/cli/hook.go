@@ -12,13 +12,14 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/hookrail/hookrail/agentclient"
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/cmd/hookrail/internal/adapters/hosts"
 )
 
 // hookFlags are those of hook, which install passes on.
 type hookFlags struct {
-	server        natsFlags
+	server        workersFlags
 	agent         agentFlags
 	timeout, wait time.Duration
 }
@@ -27,7 +28,7 @@ func (f *hookFlags) register(flags *pflag.FlagSet) {
 	f.server.register(flags)
 	f.agent.register(flags, "")
 	flags.Lookup("agent").Usage += " (default: the host's)"
-	flags.DurationVar(&f.timeout, "timeout", hosts.DefaultTimeout, "how long the hook waits for its event, NATS and a decision")
+	flags.DurationVar(&f.timeout, "timeout", hosts.DefaultTimeout, "how long the hook waits for its event, a connection and a decision")
 	flags.DurationVar(&f.wait, "wait", hosts.DefaultWait, "how much longer a paused call waits for its approval")
 }
 
@@ -79,8 +80,9 @@ func (f *hookFlags) options(host string, invalid error) hosts.Options {
 		return hosts.Options{Host: host, Timeout: hosts.DefaultTimeout, Invalid: invalid}
 	}
 	options := hosts.Options{
-		Host: host, Connection: f.server.Connection, Tenant: f.agent.tenant, Agent: f.agent.agent, Run: run,
+		Host: host, Tenant: f.agent.tenant, Agent: f.agent.agent, Run: run,
 		Timeout: f.timeout, Wait: f.wait,
+		Connect: func(options agentclient.Options) (*agentclient.Client, error) { return f.server.client(run, options) },
 	}
 	if cache, err := os.UserCacheDir(); err == nil {
 		options.PauseDir = filepath.Join(cache, "hookrail", "paused")

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/hookrail/hookrail/agentclient"
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/cmd/hookrail/internal/adapters/hosts"
 	"github.com/hookrail/hookrail/cmd/hookrail/internal/adapters/install"
@@ -138,13 +140,21 @@ func (f *installFlags) hookArguments() (args, notes []string, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	if f.hook.server.gateway != "" {
+		// A gateway's client makes no request yet, so this only checks the flags.
+		client, err := f.hook.server.client(run, agentclient.Options{Tenant: f.hook.agent.tenant, Agent: f.host.Name})
+		if err != nil {
+			return nil, nil, err
+		}
+		_ = client.Close(context.Background())
+	}
 	f.passed.VisitAll(func(flag *pflag.Flag) {
 		value := flag.Value.String()
 		switch {
 		case flag.Name == "timeout" || flag.Name == "wait":
-		case !flag.Changed || value == "":
+		case !flag.Changed || value == "", flag.Name == "token" && (f.hook.server.gateway == "" || f.hook.server.tokenFile != ""):
 			return
-		case flag.Name == "nats-token", flag.Name == "nats-password", flag.Name == "nats" && strings.Contains(value, "@"), flag.Name == "run" && run.Context != nil:
+		case flag.Name == "token", flag.Name == "nats-token", flag.Name == "nats-password", flag.Name == "nats" && strings.Contains(value, "@"), flag.Name == "run" && run.Context != nil:
 			notes = append(notes, fmt.Sprintf("--%s may hold a secret and was not written; set %s where the host runs", flag.Name, variableFor(flag.Name)))
 			return
 		case flag.Name == "run":

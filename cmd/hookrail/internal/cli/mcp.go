@@ -19,7 +19,7 @@ type mcpFlags struct {
 	url     string
 	headers []string
 
-	server natsFlags
+	server workersFlags
 	agent  agentFlags
 	logs   logFlags
 }
@@ -52,7 +52,7 @@ func (f *mcpFlags) run(cmd *cobra.Command, argv []string) error {
 	if err := cmp.Or(runErr, logErr, serverErr); err != nil {
 		return err
 	}
-	client, err := f.agent.client(&f.server, agentclient.Options{OnPause: mcpproxy.OnPause})
+	client, err := f.server.client(run, agentclient.Options{Tenant: f.agent.tenant, Agent: f.agent.agent, OnPause: mcpproxy.OnPause})
 	if err != nil {
 		return err
 	}

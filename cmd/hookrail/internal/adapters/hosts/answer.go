@@ -17,9 +17,9 @@ import (
 
 // Options say who is calling, and how long a hook may take.
 type Options struct {
-	Host       string
-	Connection bus.Connection
-	Tenant     string
+	Host    string
+	Connect func(agentclient.Options) (*agentclient.Client, error)
+	Tenant  string
 	// Agent defaults to the name of the host that sent the event.
 	Agent string
 	// Run takes precedence over what the host says of the run.
@@ -151,7 +151,7 @@ type session struct {
 func (s *session) run(ctx context.Context) (bus.JSON, error) {
 	c := &s.call
 	client, err := within(ctx, time.Until(s.decideBy), 0, "NATS did not answer in time", func(context.Context) (*agentclient.Client, error) {
-		return agentclient.Connect(s.options.Connection, agentclient.Options{Tenant: c.Tenant, Agent: c.Agent, Timeout: s.options.Timeout})
+		return s.options.Connect(agentclient.Options{Tenant: c.Tenant, Agent: c.Agent, Timeout: s.options.Timeout})
 	})
 	if err != nil {
 		return nil, err

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/hookrail/hookrail/agentclient"
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors/hooktest"
 )
@@ -38,7 +39,13 @@ hooks:
 var passed = Reply{Stdout: "{}\n"}
 
 func optionsFor(t *testing.T, server *hooktest.Server, host string) Options {
-	return Options{Host: host, Connection: bus.Connection{URL: server.URL}, Tenant: "acme", Timeout: time.Minute, PauseDir: t.TempDir()}
+	return Options{Host: host, Connect: natsAt(server.URL), Tenant: "acme", Timeout: time.Minute, PauseDir: t.TempDir()}
+}
+
+func natsAt(url string) func(agentclient.Options) (*agentclient.Client, error) {
+	return func(options agentclient.Options) (*agentclient.Client, error) {
+		return agentclient.Connect(bus.Connection{URL: url}, options)
+	}
 }
 
 func ask(t *testing.T, options Options, event string) Reply {

@@ -47,7 +47,7 @@ func silentServer(t *testing.T) (net.Listener, Options) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
-	return listener, Options{Connection: bus.Connection{URL: "nats://" + listener.Addr().String()}, Tenant: "t", Timeout: time.Minute}
+	return listener, Options{Connect: natsAt("nats://" + listener.Addr().String()), Tenant: "t", Timeout: time.Minute}
 }
 
 func withoutNATS(t *testing.T, host string) Options {

@@ -80,7 +80,7 @@ func (g *Gateway) answer(r *http.Request, grant access.Grant, held *lease) (bus.
 	if errors.Is(unread, errNoRoom) {
 		return event.Denied(bus.CodeOverloaded, "The gateway is overloaded. Try again shortly."), http.StatusOK
 	}
-	if err := cmp.Or(unread, readSender(r.URL.RawQuery, event)); err != nil {
+	if err := cmp.Or(unread, readSender(r.URL.RawQuery, grant, event)); err != nil {
 		return event.Refused(err), http.StatusOK
 	}
 	if err := grant.Bind(event); err != nil {
@@ -98,7 +98,7 @@ func (g *Gateway) answer(r *http.Request, grant access.Grant, held *lease) (bus.
 	return refusal, http.StatusOK
 }
 
-func readSender(rawQuery string, event *bus.Event) error {
+func readSender(rawQuery string, grant access.Grant, event *bus.Event) error {
 	query, err := url.ParseQuery(rawQuery)
 	if err != nil {
 		return errors.New("the URL's query is malformed")
@@ -109,5 +109,16 @@ func readSender(rawQuery string, event *bus.Event) error {
 		}
 	}
 	event.Tenant, event.Agent = query.Get("tenant"), query.Get("agent")
+	// A default is a name that the caller did not choose, so the token's replaces it and is no conflict.
+	for _, name := range query["default"] {
+		switch name {
+		case "tenant":
+			event.Tenant = cmp.Or(grant.Tenant, event.Tenant)
+		case "agent":
+			event.Agent = cmp.Or(grant.Agent, event.Agent)
+		case "user":
+			event.Run.User = cmp.Or(grant.User, event.Run.User)
+		}
+	}
 	return nil
 }
