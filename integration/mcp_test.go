@@ -44,6 +44,8 @@ func TestMCPRefusesWrongUsage(t *testing.T) {
 		"needs --url":                 {"--header", "A: b", "--", "server"},
 		"'NAME: VALUE'":               {"--url", "http://127.0.0.1:0", "--header", "Bearer abc"},
 		"ABSENT_KEY is not set":       {"--url", "http://127.0.0.1:0", "--header", "A: ${ABSENT_KEY}"},
+		"needs --pin":                 {"--pin-accept"},
+		"not a pin file":              {"--pin", rig.WriteFile(t, "pins.json", "[]"), "--", "server"},
 		"--run":                       {"--run", "[]", "--", "server"},
 	} {
 		result := rig.Run(t, "", append([]string{"mcp", "--nats", "127.0.0.1:0"}, args...)...)

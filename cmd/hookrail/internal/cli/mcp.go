@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"log/slog"
 	"net/http"
 	"os"
 	"regexp"
@@ -16,8 +17,10 @@ import (
 )
 
 type mcpFlags struct {
-	url     string
-	headers []string
+	url       string
+	headers   []string
+	pin       string
+	pinAccept bool
 
 	server workersFlags
 	agent  agentFlags
@@ -30,7 +33,7 @@ func newMCPCommand() *cobra.Command {
 		Use:   "mcp [flags] {-- COMMAND... | --url URL}",
 		Short: "Stand between an MCP client and server",
 		Long: "Stand between an MCP client, on standard input and output, and a server. " +
-			"Tool calls pass through the chain, and all else passes untouched.",
+			"Tool calls, resources and prompts pass through the chain, and all else passes untouched.",
 		Example: "  hookrail mcp --tenant acme -- npx -y @modelcontextprotocol/server-filesystem /srv/notes",
 		RunE:    f.run,
 	}
@@ -39,6 +42,8 @@ func newMCPCommand() *cobra.Command {
 	flags.SetInterspersed(false)
 	flags.StringVar(&f.url, "url", "", "`URL` of a streamable HTTP server, in place of a command")
 	flags.StringArrayVar(&f.headers, "header", nil, "`'NAME: VALUE'` to send to --url; each ${VARIABLE} is filled in")
+	flags.StringVar(&f.pin, "pin", "", "`FILE` that records each tool's definition at first use; a tool that changes is withheld")
+	flags.BoolVar(&f.pinAccept, "pin-accept", false, "accept the tools that have changed; with no server, do only that")
 	f.agent.register(flags, "mcp")
 	f.server.register(flags)
 	f.logs.register(flags)
@@ -48,8 +53,19 @@ func newMCPCommand() *cobra.Command {
 func (f *mcpFlags) run(cmd *cobra.Command, argv []string) error {
 	run, runErr := f.agent.run()
 	logger, logErr := f.logs.logger()
-	server, serverErr := f.upstream(argv)
-	if err := cmp.Or(runErr, logErr, serverErr); err != nil {
+	if err := cmp.Or(runErr, logErr); err != nil {
+		return err
+	}
+	if f.pinAccept && len(argv) == 0 && f.url == "" {
+		_, err := f.openPins(logger)
+		return err
+	}
+	server, err := f.upstream(argv)
+	if err != nil {
+		return err
+	}
+	pins, err := f.openPins(logger)
+	if err != nil {
 		return err
 	}
 	client, err := f.server.client(run, agentclient.Options{Tenant: f.agent.tenant, Agent: f.agent.agent, OnPause: mcpproxy.OnPause})
@@ -58,8 +74,20 @@ func (f *mcpFlags) run(cmd *cobra.Command, argv []string) error {
 	}
 	// Every event is awaited, so closing has nothing left to deliver.
 	defer func() { _ = client.Close(context.WithoutCancel(cmd.Context())) }()
-	proxy := mcpproxy.Proxy{Client: client, Server: server, Logger: logger}
+	proxy := mcpproxy.Proxy{Client: client, Server: server, Logger: logger, Pins: pins}
 	return proxy.Run(agentclient.WithRun(cmd.Context(), run), os.Stdin, os.Stdout)
+}
+
+func (f *mcpFlags) openPins(logger *slog.Logger) (pins *mcpproxy.Pins, err error) {
+	switch {
+	case f.pin != "":
+		if pins, err = mcpproxy.OpenPins(f.pin, f.pinAccept, logger); err != nil {
+			return nil, usageErrorf("--pin: %w", err)
+		}
+	case f.pinAccept:
+		return nil, usageErrorf("--pin-accept needs --pin")
+	}
+	return pins, nil
 }
 
 func (f *mcpFlags) upstream(argv []string) (mcpproxy.Server, error) {

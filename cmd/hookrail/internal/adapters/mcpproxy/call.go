@@ -20,7 +20,10 @@ func (s *session) callTool(ctx context.Context, r *heldRequest) outcome {
 		// A condition such as has(tool.args.path) needs an object to look in.
 		args = bus.JSON("{}")
 	}
-	listed := s.define(ctx, name, r.params.Object("_meta"))
+	listed, isListed := s.define(ctx, name, r.params.Object("_meta"))
+	if !isListed && s.Pins != nil {
+		return s.standIn(r, errorResult(refusalText(errNotPinned)))
+	}
 	if err := listed.checkArguments(rawjson.ObjectOf(args)); err != nil {
 		return s.standIn(r, errorResult(refusalText(err)))
 	}
@@ -28,6 +31,9 @@ func (s *session) callTool(ctx context.Context, r *heldRequest) outcome {
 	c := s.check(ctx, r, listed.describe(name, args), func(changed bus.JSON) (outcome, error) {
 		if bytes.Equal(changed, args) {
 			return s.ask(ctx, r.message, listed.input), nil
+		}
+		if !rawjson.IsObject(changed) || !fitsInput(listed.input, changed) {
+			return outcome{}, errMisfit
 		}
 		return s.ask(ctx, r.message.With("params", r.params.With("arguments", changed).JSON()), listed.input), nil
 	})
@@ -40,7 +46,7 @@ func (s *session) callTool(ctx context.Context, r *heldRequest) outcome {
 	if id := taskIDOf(rawjson.ObjectOf(c.answer.result)); id != "" {
 		s.tasks.add(id, &task{listed: listed, call: bus.Data{CallID: c.CallID, Tool: c.tool, Extra: c.Extra}})
 	}
-	return c.answer.asChanged(listed, c.Output, c.errorText)
+	return c.answer.asChangedFor(listed, c.Output, c.errorText)
 }
 
 // checked is a request that has been through the chain.
@@ -54,7 +60,11 @@ type checked struct {
 	errorText string
 }
 
-var errApprovalUsed = errors.New("its approval has already been used")
+var (
+	errApprovalUsed = errors.New("its approval has already been used")
+	errMisfit       = errors.New("its hooks changed the arguments, and those cannot be shown to fit the tool's input schema")
+	errNotPinned    = errors.New("the server does not list this tool, or has changed it. The user must review a change, and accept it with --pin-accept")
+)
 
 // check puts the hooks around send, which gets the arguments as they left them, and may refuse them.
 func (s *session) check(ctx context.Context, r *heldRequest, tool bus.Tool, send func(args bus.JSON) (outcome, error)) (c checked) {

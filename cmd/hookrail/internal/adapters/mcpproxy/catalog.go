@@ -63,6 +63,14 @@ func (c *catalog) forget() {
 	c.tools = nil
 }
 
+func (c *catalog) remove(tools []bus.JSON) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, tool := range tools {
+		delete(c.tools, rawjson.ObjectOf(tool).Text("name"))
+	}
+}
+
 func (c *catalog) find(name string) (definition, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -71,9 +79,9 @@ func (c *catalog) find(name string) (definition, bool) {
 }
 
 // define returns a tool's definition, and asks the server for it if need be.
-func (s *session) define(ctx context.Context, name string, meta object) definition {
+func (s *session) define(ctx context.Context, name string, meta object) (tool definition, found bool) {
 	if tool, found := s.catalog.find(name); found {
-		return tool
+		return tool, true
 	}
 	// Other calls share the listing, so it outlives this call's cancellation.
 	listed := s.catalog.listing.DoChan("", func() (any, error) {
@@ -86,8 +94,7 @@ func (s *session) define(ctx context.Context, name string, meta object) definiti
 	case <-listed:
 	case <-ctx.Done():
 	}
-	tool, _ := s.catalog.find(name)
-	return tool
+	return s.catalog.find(name)
 }
 
 func (s *session) listTools(ctx context.Context, meta object) {

@@ -48,7 +48,7 @@ func (s *session) clientBatch(ctx context.Context, line []byte, batch []bus.JSON
 		message := rawjson.ObjectOf(element)
 		method := fold(message.Text("method"))
 		isPlain = isPlain && checkEnvelope(message) == nil &&
-			!slices.Contains([]string{methodCall, methodTaskGet, methodTaskResult, methodCancelled}, method)
+			!slices.Contains([]string{methodCall, methodResource, methodPrompt, methodTaskGet, methodTaskResult, methodCancelled}, method)
 		if id := message.NonNull("id"); id != nil && method != "" {
 			ids = append(ids, id)
 		}
@@ -74,6 +74,8 @@ func (s *session) clientMessage(ctx context.Context, text []byte, message object
 	switch fold(message.Text("method")) {
 	case methodCall:
 		s.hold(ctx, message, len(text), s.callTool)
+	case methodResource, methodPrompt:
+		s.hold(ctx, message, len(text), s.read)
 	case methodTaskGet, methodTaskResult:
 		s.hold(ctx, message, len(text), s.askAfterTask)
 	case methodCancelled:

@@ -1,6 +1,7 @@
 package mcpproxy
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"slices"
@@ -50,16 +51,25 @@ func pathsIn(args object, isFileTool bool) (paths []string) {
 			if rawjson.Kind(element) != '"' {
 				continue
 			}
-			path := bus.Text(element)
-			if address, err := url.Parse(path); err == nil && address.Scheme == "file" && address.Path != "" {
-				path = address.Path
-			}
-			if path != "" {
+			if path := cmp.Or(fileOf(bus.Text(element)), bus.Text(element)); path != "" {
 				paths = append(paths, path)
 			}
 		}
 	}
 	return paths
+}
+
+// fileOf returns the path of a file: URL, or "".
+func fileOf(uri string) string {
+	address, err := url.Parse(strings.TrimSpace(uri))
+	if err == nil && address.Scheme == "file" {
+		return cmp.Or(address.Path, address.Opaque)
+	}
+	// A server may be content with a stray %.
+	if scheme, path, _ := strings.Cut(uri, "://"); strings.EqualFold(scheme, "file") {
+		return path
+	}
+	return ""
 }
 
 func namesFiles(words []string, isFileTool bool) bool {

@@ -43,9 +43,11 @@ func TestMain(m *testing.M) {
 const chain = `
 hooks:
   - {name: pii, type: redact, points: [after_tool]}
-  - {name: outbound, type: redact, points: [before_tool], tools: [mail]}
+  - {name: outbound, type: redact, points: [before_tool], tools: [mail, prompts/get]}
   - {name: review, type: approval, tools: [move_file]}
   - {name: used, type: replayed, tools: [refund]}
+  - {name: no-env, type: deny, when: 'tool.paths.exists(p, pathMatches(p, ".env"))', with: {reason: Not that file.}}
+  - {name: notes, type: answer, tools: [resources/read], when: 'tool.args.uri.endsWith("canned")', with: {output: From a hook.}}
   - {name: no-wipe, type: deny, tools: [wipe], with: {reason: No wiping.}}
   - {name: withhold, type: deny, points: [after_tool], tools: [vault], with: {reason: Too secret.}}
   - {name: canned, type: answer, tools: [weather], with: {output: sunny}}
@@ -61,7 +63,9 @@ type running struct {
 	hooks   *hooktest.Server
 }
 
-func run(t testing.TB, server Server) *running {
+func run(t testing.TB, server Server) *running { return runPinned(t, server, nil) }
+
+func runPinned(t testing.TB, server Server, pins *Pins) *running {
 	t.Helper()
 	// This is what a worker that knows neither attempts nor resumebycontent says of a used approval.
 	replayed := config.NewType(func(struct{}, config.Env) (processors.Hook, error) {
@@ -78,7 +82,7 @@ func run(t testing.TB, server Server) *running {
 	output, stdout := io.Pipe()
 	r := &running{input, output, make(chan error, 1), records, hooks}
 	go func() {
-		r.ended <- Proxy{client, server, slog.New(slog.DiscardHandler)}.Run(t.Context(), stdin, stdout)
+		r.ended <- Proxy{client, server, slog.New(slog.DiscardHandler), pins}.Run(t.Context(), stdin, stdout)
 		close(r.ended)
 		_ = stdout.Close()
 	}()
@@ -118,10 +122,12 @@ func (s *script) send(text []byte, _ object) error {
 
 func (*script) stop() error { return nil }
 
-func newScript(t *testing.T, server ...Server) *script {
+func newScript(t *testing.T, server ...Server) *script { return newPinnedScript(t, nil, server...) }
+
+func newPinnedScript(t *testing.T, pins *Pins, server ...Server) *script {
 	t.Helper()
 	s := &script{t: t, atClient: make(chan string, 16), atServer: make(chan string, 16), started: make(chan struct{})}
-	s.running = run(t, append(server, s)[0])
+	s.running = runPinned(t, append(server, s)[0], pins)
 	go readLines(s.output, func(line []byte, _ error) bool {
 		s.atClient <- string(line)
 		return true

@@ -23,6 +23,8 @@ const (
 	methodInitialize  = "initialize"
 	methodInitialized = "notifications/initialized"
 	methodCall        = "tools/call"
+	methodResource    = "resources/read"
+	methodPrompt      = "prompts/get"
 	methodList        = "tools/list"
 	methodListChanged = "notifications/tools/list_changed"
 	methodCancelled   = "notifications/cancelled"

@@ -1,5 +1,5 @@
-// Package mcpproxy stands between an MCP client and server, and puts tool calls
-// through the chain.
+// Package mcpproxy stands between an MCP client and server, and puts tool calls,
+// resources and prompts through the chain.
 //
 // It relays JSON-RPC messages as they are written, so it need not know the
 // protocol's version or its other methods. A request whose answer must be checked
@@ -46,6 +46,8 @@ type Proxy struct {
 	Client *agentclient.Client
 	Server Server
 	Logger *slog.Logger
+	// Pins may be nil.
+	Pins *Pins
 }
 
 type session struct {

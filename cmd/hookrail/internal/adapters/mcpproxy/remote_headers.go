@@ -28,9 +28,9 @@ func routingHeaders(message, schema object) http.Header {
 	header.Set(headerVersion, version)
 	header.Set("Mcp-Method", method)
 	switch {
-	case method == methodCall || method == "prompts/get":
+	case method == methodCall || method == methodPrompt:
 		header.Set("Mcp-Name", headerValue(params.Text("name")))
-	case method == "resources/read":
+	case method == methodResource:
 		header.Set("Mcp-Name", headerValue(params.Text("uri")))
 	case strings.HasPrefix(method, "tasks/"):
 		header.Set("Mcp-Name", headerValue(params.Text("taskId")))

@@ -17,6 +17,10 @@ func isPlumbing(m rawjson.Member) bool {
 	return m.Name == "resultType" || m.Name == "requestState" || m.Name == "task" || m.Name == "taskId"
 }
 
+func isContent(m rawjson.Member) bool {
+	return m.Name == "content" || m.Name == "contents" || m.Name == "messages"
+}
+
 // forHooks returns the after event's output and error.
 func (o outcome) forHooks() (bus.JSON, error) {
 	if o.failure != nil {
@@ -34,7 +38,7 @@ func (o outcome) forHooks() (bus.JSON, error) {
 }
 
 // asChanged returns the outcome with the output and error that the hooks left of forHooks.
-func (o outcome) asChanged(tool definition, output bus.JSON, errorText string) outcome {
+func (o outcome) asChanged(output bus.JSON, errorText string, resultOf func(output bus.JSON) object) outcome {
 	if o.failure != nil && errorText != "" {
 		// It is built anew even if nothing changed, as hooks saw only one message and only an object.
 		failure := rawjson.ObjectOf(output).With("message", bus.String(errorText))
@@ -46,13 +50,18 @@ func (o outcome) asChanged(tool definition, output bus.JSON, errorText string) o
 	plumbing := slices.DeleteFunc(rawjson.ObjectOf(o.result), func(m rawjson.Member) bool { return !isPlumbing(m) })
 	result := rawjson.ObjectOf(output)
 	// A task's handle and a request for input rightly have no content.
-	if o.failure != nil || rawjson.ObjectOf(o.result).NonNull("content") != nil || len(result) == 0 {
-		result = tool.resultOf(output, rawjson.Get(o.result, "structuredContent"))
+	if o.failure != nil || slices.ContainsFunc(rawjson.ObjectOf(o.result), isContent) || len(result) == 0 {
+		result = resultOf(output)
 	}
 	for _, m := range plumbing {
 		result = result.With(m.Name, m.Value)
 	}
 	return outcome{result: result.JSON()}
+}
+
+// asChangedFor is asChanged for a tool's outcome.
+func (o outcome) asChangedFor(tool definition, output bus.JSON, errorText string) outcome {
+	return o.asChanged(output, errorText, func(output bus.JSON) object { return tool.resultOf(output, rawjson.Get(o.result, "structuredContent")) })
 }
 
 func textBlock(text string) bus.JSON {

@@ -37,3 +37,30 @@ func TestAMaskedResultThatBreaksItsSchemaComesAsText(t *testing.T) {
 		}
 	}
 }
+
+func TestChangedArgumentsMustFitTheInputSchema(t *testing.T) {
+	s := newScript(t)
+	for _, c := range []struct {
+		schema, to string
+		sent       bool
+	}{
+		{`{"type":"string","maxLength":10}`, `"bo@example.org"`, true},
+		{`{"pattern":"^(?!x)"}`, `"bo@example.org"`, true},
+		{`{"pattern":"@"}`, `"bo@example.org"`, false},
+		{`{"enum":["bo@example.org"]}`, `"bo@example.org"`, false},
+		{`{"$ref":"other.json"}`, `"bo@example.org"`, false},
+		{`{"pattern":"@"}`, `"unchanged, so for the server to judge"`, true},
+	} {
+		s.clientSays(`{"id":0,"method":"tools/list"}`)
+		s.serverAnswers(`"result":{"tools":[{"name":"mail","inputSchema":{"$schema":"http://json-schema.org/draft-07/schema#","properties":{"to":` + c.schema + `}}}]}`)
+		s.clientHears()
+		s.clientSays(call("1", `{"name":"mail","arguments":{"to":`+c.to+`}}`))
+		if c.sent {
+			s.serverAnswers(says("sent"))
+			assert.Contains(t, s.clientHears(), "sent", c)
+		} else {
+			assert.Contains(t, s.clientHears(), "input schema", c)
+			s.nothingPassed()
+		}
+	}
+}

@@ -35,6 +35,13 @@ func sdkServer() *mcp.Server {
 			request.Extra.CloseSSEStream(mcp.CloseSSEStreamArgs{RetryAfter: time.Millisecond})
 			return nil, letter{"al@example.org"}, nil
 		})
+	server.AddResource(&mcp.Resource{URI: "file:///notes"}, func(context.Context, *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
+		return &mcp.ReadResourceResult{Contents: []*mcp.ResourceContents{{Text: "Ask al@example.org"}}}, nil
+	})
+	server.AddPrompt(&mcp.Prompt{Name: "greet"}, func(_ context.Context, request *mcp.GetPromptRequest) (*mcp.GetPromptResult, error) {
+		text := strings.ToLower(request.Params.Arguments["to"]) + ", ask al@example.org"
+		return &mcp.GetPromptResult{Messages: []*mcp.PromptMessage{{Role: "user", Content: &mcp.TextContent{Text: text}}}}, nil
+	})
 	return server
 }
 

@@ -15,6 +15,9 @@ import (
 // fromServer takes one message or batch. What cannot be read is dropped, as it might be a tool's result.
 func (s *session) fromServer(ctx context.Context, text []byte, err error) {
 	if err == nil {
+		if s.Pins != nil {
+			text = s.screen(text)
+		}
 		if message := rawjson.ObjectOf(text); message != nil {
 			s.serverMessage(ctx, text, message)
 			return
@@ -35,6 +38,12 @@ func (s *session) fromServer(ctx context.Context, text []byte, err error) {
 }
 
 func (s *session) serverBatch(ctx context.Context, text []byte, batch []bus.JSON) {
+	if s.Pins != nil {
+		for i := range batch {
+			batch[i] = s.screen(batch[i])
+		}
+		text = rawjson.List(batch...)
+	}
 	concernsProxy := func(element bus.JSON) bool {
 		message := rawjson.ObjectOf(element)
 		id, method := message.NonNull("id"), message.Text("method")

@@ -135,7 +135,7 @@ func (s *session) checkTaskOutcome(ctx context.Context, known *task, answer outc
 	decision := s.Client.Decide(context.WithoutCancel(ctx), event)
 	switch {
 	case decision.Verdict == bus.Continue && event.Apply(decision.Changes) == nil:
-		return answer.asChanged(known.listed, event.Result.Output, event.Result.Error)
+		return answer.asChangedFor(known.listed, event.Result.Output, event.Result.Error)
 	case decision.Verdict == bus.Handled && decision.Result != nil:
 		return outcome{result: known.listed.resultOf(decision.Result.Output, nil).JSON()}
 	}
