@@ -11,7 +11,7 @@ x-nats-environment: &nats-environment
 x-nats: &nats
   image: nats:2.15.3-alpine
   command: [--config, "/etc/nats/${NATS_ACCOUNTS:-single-account}.conf"]
-  env_file: .env
+  env_file: secrets/nats.env
   restart: unless-stopped
   stop_signal: SIGUSR2
   stop_grace_period: 45s

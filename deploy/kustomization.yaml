@@ -19,5 +19,7 @@ configMapGenerator:
 secretGenerator:
   - name: hookrail-secrets
     envs: [.env]
+  - name: nats-secrets
+    envs: [secrets/nats.env]
   - name: hookrail-seal
     files: [secrets/seal.key]

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Writes .env and secrets/, which Compose and Kustomize read. It adds what is missing and replaces nothing.
+# Writes .env and secrets/, which Compose and Kustomize read. It adds what is missing and replaces no secret.
 set -eu
 cd "$(dirname "$0")"
 umask 077
@@ -16,6 +16,9 @@ for name in HOOKRAIL_STATE_KEY $(grep -oh '\$[A-Z0-9_]*_PASSWORD' nats/*.conf | 
 done
 
 mkdir -p secrets
+# The NATS servers get only the variables that their configuration names.
+names=$(grep -oh '\$[A-Z0-9_]\{1,\}' nats/*.conf | tr -d '$' | sort -u | paste -sd '|' -)
+grep -E "^($names)=" .env >secrets/nats.env
 if [ ! -e secrets/seal.key ]; then
   openssl genpkey -algorithm ed25519 -out secrets/seal.key
   openssl pkey -in secrets/seal.key -pubout -out secrets/seal.key.pub

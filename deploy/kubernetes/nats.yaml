@@ -58,7 +58,7 @@ spec:
           command: [nats-server]
           args: [--config, /etc/nats/single-account.conf]
           envFrom:
-            - secretRef: {name: hookrail-secrets}
+            - secretRef: {name: nats-secrets}
           env:
             - name: NATS_SERVER_NAME
               valueFrom: {fieldRef: {fieldPath: metadata.name}}

@@ -144,8 +144,8 @@ func (m *manifests) container(pod *corev1.PodTemplateSpec, host string) containe
 	spec := &pod.Spec.Containers[0]
 	c := container{host: host, args: spec.Args, env: map[string]string{}, mounts: map[string]string{}}
 	secret := func(name string) map[string]string {
-		require.Equal(m.t, []string{".env"}, m.generators[name].Envs)
-		return m.secrets
+		require.Len(m.t, m.generators[name].Envs, 1)
+		return m.variables(m.generators[name].Envs[0])
 	}
 	for _, from := range spec.EnvFrom {
 		maps.Copy(c.env, secret(from.SecretRef.Name))

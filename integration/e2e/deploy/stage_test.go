@@ -27,16 +27,33 @@ type stage struct {
 }
 
 func newStage(t *testing.T) *stage {
-	s := &stage{t: t, dir: filepath.Join(t.TempDir(), "deploy"), secrets: map[string]string{}, addresses: map[string]string{}}
+	s := &stage{t: t, dir: filepath.Join(t.TempDir(), "deploy"), addresses: map[string]string{}}
 	require.NoError(t, os.CopyFS(s.dir, os.DirFS(rig.Deploy(""))))
 	require.NoError(t, os.RemoveAll(s.path(".env")))
 	require.NoError(t, os.RemoveAll(s.path("secrets")))
 	s.makeSecrets()
-	for line := range strings.Lines(s.read(".env")) {
-		name, value, _ := strings.Cut(strings.TrimSpace(line), "=")
-		s.secrets[name] = value
-	}
+	s.secrets = s.variables(".env")
 	return s
+}
+
+func (s *stage) variables(file string) map[string]string {
+	all := map[string]string{}
+	for line := range strings.Lines(s.read(file)) {
+		name, value, _ := strings.Cut(strings.TrimSpace(line), "=")
+		all[name] = value
+	}
+	return all
+}
+
+// assertOwnSecrets lets a NATS server have the passwords, and Hookrail that of its own user.
+func (s *stage) assertOwnSecrets(c container) {
+	user := c.env["HOOKRAIL_NATS_USER"]
+	for name, secret := range s.secrets {
+		own := name == strings.ToUpper(user)+"_PASSWORD" || (user == "" && strings.HasSuffix(name, "_PASSWORD")) || (user == "worker" && name == "HOOKRAIL_STATE_KEY")
+		for _, value := range c.env {
+			assert.False(s.t, !own && strings.Contains(value, secret), "%s is given %s", c.host, name)
+		}
+	}
 }
 
 func (s *stage) makeSecrets() {
@@ -85,6 +102,7 @@ func (s *stage) translate(c container, text string) string {
 }
 
 func (s *stage) start(program string, c container) *rig.Process {
+	s.assertOwnSecrets(c)
 	var args, env []string
 	for _, arg := range c.args {
 		args = append(args, s.translate(c, arg))
@@ -121,6 +139,7 @@ func TestMakeSecretsReplacesNothing(t *testing.T) {
 	require.NoError(t, os.WriteFile(s.path("nats/more.conf"), []byte("password: $NEW_BOT_PASSWORD"), 0o600))
 	s.makeSecrets()
 	assert.Regexp(t, "^"+env+`NEW_BOT_PASSWORD=s[0-9a-f]{48}\n$`, s.read(".env"))
+	assert.Contains(t, s.variables("secrets/nats.env"), "NEW_BOT_PASSWORD")
 	assert.Equal(t, key, s.read("secrets/seal.key"))
 	for _, name := range []string{".env", "secrets"} {
 		info, err := os.Stat(s.path(name))
