@@ -19,11 +19,17 @@ groups:
           description: Every worker holds a backlog, and calls are denied once it is full. Look for a full stream, a full disk or a cluster with no leader.
 
       - alert: HookrailCallsUnrecorded
-        expr: sum by (cause) (max without (instance, pod) (rate(hookrail_unrecorded_calls_total{cause!="overloaded"}[5m]))) > 0
+        # rate() would miss the first calls, as their series starts above zero.
+        expr: |
+          sum by (cause) (
+            max without (instance, pod) (hookrail_unrecorded_calls_total{cause!="overloaded"})
+            unless max without (instance, pod) (hookrail_unrecorded_calls_total)
+              <= max without (instance, pod) (last_over_time(hookrail_unrecorded_calls_total[1d] offset 5m))
+          )
         labels: {severity: critical}
         annotations:
           summary: Calls went without a record ({{ $labels.cause }}).
-          description: A worker's audit backlog was full.
+          description: The audit stream could not take records. Look for a full stream or a failing disk, and run `hookrail audit verify`.
 
       - alert: HookrailAuditTimingOut
         expr: sum(max without (instance, pod) (rate(hookrail_decisions_total{code="audit_unavailable"}[5m]))) > 0
@@ -34,12 +40,12 @@ groups:
           description: The stream does not acknowledge records in time.
 
       - alert: HookrailAuditStreamFilling
-        expr: max(hookrail_audit_stream_bytes / hookrail_audit_stream_limit_bytes) > 0.8
+        expr: max(hookrail_audit_stream_bytes / hookrail_audit_stream_limit_bytes > 0.8 or hookrail_storage_used_ratio > 0.8)
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: The audit stream is {{ $value | humanizePercentage }} full.
-          description: A full stream leads to denied calls. Raise --max-bytes or lower --max-age with `hookrail setup`.
+          summary: The audit stream or its disk is {{ $value | humanizePercentage }} full.
+          description: A full stream leads to denied calls. Free disk space, or raise --max-bytes or lower --max-age with `hookrail setup`.
 
       - alert: HookrailShedding
         expr: sum(rate(hookrail_worker_shed_total[5m])) > 0

@@ -9,6 +9,7 @@ tests:
       - {series: 'hookrail_worker_audit_backlog', values: 40+0x20}
       - {series: 'hookrail_unrecorded_calls_total{cause="dropped"}', values: 7+0x20}
       - {series: 'hookrail_decisions_total{code="audit_unavailable"}', values: 7+0x20}
+      - {series: 'hookrail_storage_used_ratio', values: 0.7+0x20}
       - {series: 'hookrail_audit_stream_bytes', values: 70+0x20}
       - {series: 'hookrail_audit_stream_limit_bytes', values: 100+0x20}
       - {series: 'hookrail_worker_shed_total', values: 7+0x20}
@@ -60,6 +61,39 @@ tests:
           - {labels: '{alertname="HookrailStateUnreadable"}', value: 1}
           - {labels: '{alertname="HookrailMetricsBehind"}', value: 1}
           - {labels: '{alertname="HookrailObserverBehind"}', value: 1}
+
+  - name: the first unrecorded calls, whose series starts above zero
+    interval: 1m
+    input_series:
+      - {series: 'hookrail_unrecorded_calls_total{cause="dropped", pod="a"}', values: _x10 7+0x20}
+    promql_expr_test:
+      - expr: ALERTS{alertname="HookrailCallsUnrecorded"}
+        eval_time: 12m
+        exp_samples:
+          - {labels: 'ALERTS{alertname="HookrailCallsUnrecorded", alertstate="firing", cause="dropped", severity="critical"}', value: 1}
+      - expr: ALERTS{alertname="HookrailCallsUnrecorded"}
+        eval_time: 17m
+        exp_samples: []
+
+  - name: another consumer takes over with the same total, after a pause
+    interval: 1m
+    input_series:
+      - {series: 'hookrail_unrecorded_calls_total{cause="dropped", pod="a"}', values: 7+0x10 stale}
+      - {series: 'hookrail_unrecorded_calls_total{cause="dropped", pod="b"}', values: _x25 7+0x10}
+    promql_expr_test:
+      - expr: ALERTS{alertname="HookrailCallsUnrecorded"}
+        eval_time: 27m
+        exp_samples: []
+
+  - name: serve with no size limit, on a disk that is 85% full
+    interval: 1m
+    input_series:
+      - {series: 'hookrail_audit_stream_bytes', values: 70+0x20}
+      - {series: 'hookrail_storage_used_ratio', values: 0.85+0x20}
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="HookrailAuditStreamFilling", alertstate="firing"})
+        eval_time: 10m
+        exp_samples: [{labels: '{}', value: 1}]
 
   - name: nothing is running
     interval: 1m

@@ -128,8 +128,8 @@ func (s *stage) checkMonitoring(replicas map[string][]string, agent *agentclient
 			assert.Equal(t, "ok", rule.Health, rule.Name)
 			assert.NotEqual(t, "firing", rule.State, rule.Name)
 			for _, metric := range regexp.MustCompile(`hookrail_\w+`).FindAllString(rule.Query, -1) {
-				// A healthy fleet has no series of this one. The fault test reads it.
-				if metric != "hookrail_unrecorded_calls_total" {
+				// A healthy fleet has no series of the first, and only serve has the second. The fault test reads both.
+				if metric != "hookrail_unrecorded_calls_total" && metric != "hookrail_storage_used_ratio" {
 					assert.NotEqual(t, "[]", values(t, metric), "%s reads %s", rule.Name, metric)
 				}
 			}
