@@ -52,6 +52,9 @@ type Action struct {
 type Unrecorded struct {
 	Worker string            `json:"worker"`
 	Counts []UnrecordedCount `json:"counts"`
+	// UncleanSince is set if the worker shared a process with its NATS server, and that
+	// ended uncleanly, so that its last records may be missing. It is when the process began.
+	UncleanSince time.Time `json:"unclean_since,omitzero"`
 }
 
 // UnrecordedCount is one tenant's calls that went unrecorded for one cause.
@@ -59,7 +62,8 @@ type UnrecordedCount struct {
 	// Tenant is empty where it is not known.
 	Tenant string `json:"tenant"`
 	// Cause is "overloaded" or "audit_unavailable" for calls denied with that
-	// code, or "dropped" for calls that were decided while their record was dropped.
+	// code, "dropped" for calls that were decided while their record was dropped,
+	// or "lost" for records that the stream had not acknowledged when the worker ended.
 	Cause string `json:"cause"`
 	Count int64  `json:"count"`
 }

@@ -3,11 +3,14 @@ package embedded
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"strconv"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -41,7 +44,19 @@ type Options struct {
 }
 
 // Server is a running NATS server.
-type Server struct{ nats *server.Server }
+type Server struct {
+	options Options
+	url     string
+	// fixedLimit is set if the configuration limits JetStream's storage.
+	fixedLimit bool
+	// nats is replaced after a failed write.
+	nats    atomic.Pointer[server.Server]
+	failed  atomic.Bool
+	trouble chan struct{}
+
+	stopWatching context.CancelFunc
+	watching     sync.WaitGroup
+}
 
 // Start returns once the server takes connections.
 func Start(options Options) (*Server, error) {
@@ -49,25 +64,39 @@ func Start(options Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, err := server.NewServer(settings)
-	if err != nil {
-		return nil, fmt.Errorf("starting NATS: %w", err)
+	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	s := &Server{options: options, fixedLimit: settings.JetStreamMaxStore > 0, trouble: make(chan struct{}, 1)}
+	if err := s.launch(settings); err != nil {
+		return nil, err
 	}
-	log := &logger{to: cmp.Or(options.Logger, slog.New(slog.DiscardHandler)), fatal: make(chan string, 1)}
-	s.SetLogger(log, false, false)
-	s.Start()
-	started := &Server{s}
+	// The server has put the port that it took into its settings.
+	s.url, s.options.Listen = s.nats.Load().ClientURL(), net.JoinHostPort(settings.Host, strconv.Itoa(settings.Port))
+	ctx, stop := context.WithCancel(context.Background())
+	s.stopWatching = stop
+	s.watching.Go(func() { s.watchStorage(ctx) })
+	return s, nil
+}
+
+func (s *Server) launch(settings *server.Options) error {
+	started, err := server.NewServer(settings)
+	if err != nil {
+		return fmt.Errorf("starting NATS: %w", err)
+	}
+	log := &logger{to: s.options.Logger, fatal: make(chan string, 1), trouble: s.trouble}
+	started.SetLogger(log, false, false)
+	started.Start()
 	select {
 	case reason := <-log.fatal:
-		started.Close()
-		return nil, errors.New("starting NATS: " + reason)
+		shutDown(started)
+		return errors.New("starting NATS: " + reason)
 	default:
 	}
-	if !s.ReadyForConnections(startTimeout) {
-		started.Close()
-		return nil, errors.New("starting NATS: it did not become ready")
+	if !started.ReadyForConnections(startTimeout) {
+		shutDown(started)
+		return errors.New("starting NATS: it did not become ready")
 	}
-	return started, nil
+	s.nats.Store(started)
+	return nil
 }
 
 func (o Options) settings() (*server.Options, error) {
@@ -108,13 +137,23 @@ func requiresSignIn(s *server.Options) bool {
 }
 
 // URL returns the address that clients dial.
-func (s *Server) URL() string { return s.nats.ClientURL() }
+func (s *Server) URL() string { return s.url }
 
 // InProcess returns an option that connects to the server without TCP.
-func (s *Server) InProcess() nats.Option { return nats.InProcessServer(s.nats) }
+func (s *Server) InProcess() nats.Option { return nats.InProcessServer(inProcess{s}) }
+
+type inProcess struct{ *Server }
+
+func (p inProcess) InProcessConn() (net.Conn, error) { return p.nats.Load().InProcessConn() }
 
 // Close stops the server and waits until its stores are on disk.
 func (s *Server) Close() {
-	s.nats.Shutdown()
-	s.nats.WaitForShutdown()
+	s.stopWatching()
+	s.watching.Wait()
+	shutDown(s.nats.Load())
+}
+
+func shutDown(running *server.Server) {
+	running.Shutdown()
+	running.WaitForShutdown()
 }

@@ -10,6 +10,8 @@ import (
 type logger struct {
 	to    *slog.Logger
 	fatal chan string
+	// trouble is told of each error, so that a failed write is seen at once.
+	trouble chan<- struct{}
 }
 
 func (l *logger) Fatalf(format string, args ...any) {
@@ -22,6 +24,10 @@ func (l *logger) Fatalf(format string, args ...any) {
 
 func (l *logger) Errorf(format string, args ...any) {
 	l.to.Error("nats-server", "detail", fmt.Sprintf(format, args...))
+	select {
+	case l.trouble <- struct{}{}:
+	default:
+	}
 }
 
 func (l *logger) Warnf(format string, args ...any) {

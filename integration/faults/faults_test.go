@@ -26,8 +26,8 @@ type fault struct {
 	do   func(*fleet)
 	// strictOnly marks what async mode does not promise to survive.
 	strictOnly bool
-	// longOnly marks what is left out of the first round, as it takes long to be noticed.
-	longOnly bool
+	// firstIn is set for what takes long to be noticed. The first round has it in that mode alone.
+	firstIn string
 }
 
 var faults = []fault{
@@ -40,8 +40,8 @@ var faults = []fault{
 	{name: "cut connections", do: (*fleet).cutConnections},
 	{name: "fill the stream", do: (*fleet).fillStream},
 	{name: "kill a worker and the leader together", do: (*fleet).killWorkerAndLeader, strictOnly: true},
-	{name: "kill the budgets' leader", do: func(f *fleet) { f.killLeader("HOOKRAIL_LEDGER") }, longOnly: true},
-	{name: "pause the audit stream's leader", do: (*fleet).pauseLeader, longOnly: true},
+	{name: "kill the budgets' leader", do: func(f *fleet) { f.killLeader("HOOKRAIL_LEDGER") }, firstIn: "async"},
+	{name: "pause the audit stream's leader", do: (*fleet).pauseLeader, firstIn: "strict"},
 }
 
 func setting(t *testing.T, name, fallback string) uint64 {
@@ -57,13 +57,17 @@ func TestHistoryHoldsThroughFaults(t *testing.T) {
 			t.Parallel()
 			random := rand.New(rand.NewPCG(seed, uint64(i)))
 			f := startFleet(t, mode, random)
-			f.load = startLoad(t, f, seed)
+			f.load = startLoad(t, seed, func(user string) bus.Connection {
+				connection := f.As(user)
+				connection.URL = f.relayURL
+				return connection
+			})
 			f.load.awaitMore(&f.load.allowed, 300)
 			done := 0
 			for round := range rounds {
 				for _, index := range random.Perm(len(faults)) {
 					next := faults[index]
-					if (next.strictOnly && mode != "strict") || (next.longOnly && round == 0) {
+					if (next.strictOnly && mode != "strict") || (round == 0 && cmp.Or(next.firstIn, mode) != mode) {
 						continue
 					}
 					started := time.Now()

@@ -94,20 +94,20 @@ func (f *fleet) startConsumer() {
 }
 
 // await polls on the test's own goroutine, so that done may fail the test.
-func (f *fleet) await(what string, done func(context.Context) bool) {
-	f.t.Helper()
+func await(t *testing.T, what string, done func(context.Context) bool) {
+	t.Helper()
 	for deadline := time.Now().Add(rig.Patience); ; time.Sleep(50 * time.Millisecond) {
-		ctx, cancel := context.WithTimeout(f.t.Context(), time.Second)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		ok := done(ctx)
 		if cancel(); ok {
 			return
 		}
-		require.True(f.t, time.Now().Before(deadline), "waiting for "+what)
+		require.True(t, time.Now().Before(deadline), "waiting for "+what)
 	}
 }
 
 func (f *fleet) info(name string) (info *jetstream.StreamInfo) {
-	f.await("a leader of "+name, func(ctx context.Context) bool {
+	await(f.t, "a leader of "+name, func(ctx context.Context) bool {
 		stream, err := f.operator.Stream(ctx, name)
 		if err != nil {
 			return false
@@ -121,7 +121,7 @@ func (f *fleet) info(name string) (info *jetstream.StreamInfo) {
 func (f *fleet) leader(stream string) *jetstream.ClusterInfo { return f.info(stream).Cluster }
 
 func (f *fleet) awaitLeaderOtherThan(stream, old string) {
-	f.await("an election", func(context.Context) bool { return f.leader(stream).Leader != old })
+	await(f.t, "an election", func(context.Context) bool { return f.leader(stream).Leader != old })
 }
 
 // server finds n1, n2 or n3.
@@ -137,7 +137,7 @@ func (f *fleet) recover() {
 }
 
 func (f *fleet) awaitEmptyBacklogs() {
-	f.await("the workers' backlogs to empty", func(ctx context.Context) bool {
+	await(f.t, "the workers' backlogs to empty", func(ctx context.Context) bool {
 		all, _ := worker.List(ctx, f.operator.Conn())
 		return len(all) == len(f.workers) && !slices.ContainsFunc(all, func(w worker.Status) bool { return w.AuditBacklog+w.Running+w.Queued > 0 })
 	})

@@ -9,9 +9,11 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"testing"
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
@@ -32,27 +34,27 @@ type history struct {
 	unrecorded map[string]*bus.Unrecorded
 }
 
-func (f *fleet) checkHistory(calls []call) {
+func (f *fleet) checkHistory(calls []exchange) {
 	f.awaitEmptyBacklogs()
 	for _, w := range f.workers {
 		require.Zero(f.t, w.Stop())
 	}
 	assert.EqualValues(f.t, 1, f.info(bus.AuditStream).State.FirstSeq, "a full stream drops no old record")
-	h := f.readHistory()
-	f.checkAnswers(calls)
-	f.checkBudget(calls)
+	h := readHistory(f.t, f.Connect(f.t, "auditor"))
+	checkAnswers(f.t, calls)
+	checkBudget(f.t, calls)
 	f.checkRecords(calls, h)
-	f.checkMetrics(h)
+	checkMetrics(f.t, h, f.consumer.Await(`msg=ready http=(\S+)`)[1])
 	f.checkProof(h)
 }
 
-func (f *fleet) readHistory() history {
-	js, err := jetstream.New(f.Connect(f.t, "auditor"))
-	require.NoError(f.t, err)
+func readHistory(t *testing.T, conn *nats.Conn) history {
+	js, err := jetstream.New(conn)
+	require.NoError(t, err)
 	h := history{map[string]*bus.Record{}, map[string]*bus.Unrecorded{}}
-	query := audit.Query{Filter: audit.Filter{Ops: true}, OnUnreadable: func(sequence uint64, err error) { f.t.Errorf("message %d: %v", sequence, err) }}
-	for entry, err := range audit.Read(f.t.Context(), js, query) {
-		require.NoError(f.t, err)
+	query := audit.Query{Filter: audit.Filter{Ops: true}, OnUnreadable: func(sequence uint64, err error) { t.Errorf("message %d: %v", sequence, err) }}
+	for entry, err := range audit.Read(t.Context(), js, query) {
+		require.NoError(t, err)
 		if entry.Record != nil {
 			h.records[entry.Record.ID()] = entry.Record
 		} else if counts := entry.Unrecorded(); counts != nil {
@@ -62,12 +64,12 @@ func (f *fleet) readHistory() history {
 	return h
 }
 
-func (f *fleet) assertNone(what string, ids []string) {
-	f.t.Helper()
-	assert.Zero(f.t, len(ids), "%s, such as %v", what, ids[:min(len(ids), 10)])
+func assertNone(t *testing.T, what string, ids []string) {
+	t.Helper()
+	assert.Zero(t, len(ids), "%s, such as %v", what, ids[:min(len(ids), 10)])
 }
 
-func (f *fleet) checkAnswers(calls []call) {
+func checkAnswers(t *testing.T, calls []exchange) {
 	var forbidden, unmasked, late, mixedUp []string
 	answers := map[string]int{}
 	var longest time.Duration
@@ -88,27 +90,28 @@ func (f *fleet) checkAnswers(calls []call) {
 			mixedUp = append(mixedUp, id)
 		}
 	}
-	f.t.Logf("answers: %v; the longest took %s of %s", answers, longest.Round(time.Millisecond), callTimeout)
-	f.assertNone("forbidden calls went on", forbidden)
-	f.assertNone("results went on unmasked", unmasked)
-	f.assertNone("calls outlived their deadline", late)
-	f.assertNone("calls got another's answer", mixedUp)
+	t.Logf("answers: %v; the longest took %s of %s", answers, longest.Round(time.Millisecond), callTimeout)
+	assertNone(t, "forbidden calls went on", forbidden)
+	assertNone(t, "results went on unmasked", unmasked)
+	assertNone(t, "calls outlived their deadline", late)
+	assertNone(t, "calls got another's answer", mixedUp)
 	for _, answer := range []string{"continue", "deny policy", "deny budget", "deny audit_unavailable"} {
-		assert.Positive(f.t, answers[answer], "the run never brought about %q", answer)
+		assert.Positive(t, answers[answer], "the run never brought about %q", answer)
 	}
 }
 
-func (f *fleet) checkBudget(calls []call) {
+func checkBudget(t *testing.T, calls []exchange) {
 	spent := map[string]int{}
 	for _, c := range calls {
 		if c.event.Tool.Name == "spend" && c.decision.Verdict == bus.Continue {
 			spent[c.event.Tenant+"/"+c.event.Run.User]++
 		}
 	}
-	assert.Equal(f.t, budgetLimit, slices.Max(slices.Collect(maps.Values(spent))), "the most that one user spent: %v", spent)
+	assert.Equal(t, budgetLimit, slices.Max(slices.Collect(maps.Values(spent))), "the most that one user spent: %v", spent)
 }
 
-func (f *fleet) checkRecords(calls []call, h history) {
+// missing returns the answered calls that have no record of that answer.
+func (h history) missing(calls []exchange) (missing []exchange) {
 	type answer struct {
 		tenant, agent, event string
 		verdict              bus.Verdict
@@ -122,14 +125,21 @@ func (f *fleet) checkRecords(calls []call, h history) {
 	for _, r := range standing {
 		recorded[answer{r.Tenant, r.Agent, r.Event.ID, r.Verdict, r.Code}] = true
 	}
-	var missing []string
 	for _, c := range calls {
 		e, d := c.event, c.decision
 		// These denials are the client's own, or are given because there can be no record.
 		exempt := d.Code == bus.CodeUnreachable || d.Code == bus.CodeOverloaded || d.Code == bus.CodeAuditUnavailable
 		if !exempt && !recorded[answer{e.Tenant, e.Agent, e.ID, d.Verdict, d.Code}] {
-			missing = append(missing, e.ID)
+			missing = append(missing, c)
 		}
+	}
+	return missing
+}
+
+func (f *fleet) checkRecords(calls []exchange, h history) {
+	var missing []string
+	for _, c := range h.missing(calls) {
+		missing = append(missing, c.event.ID)
 	}
 	f.t.Logf("%d records; %d answered calls have none", len(h.records), len(missing))
 	if f.mode == "async" && len(f.failedWithServer) > 0 {
@@ -137,7 +147,7 @@ func (f *fleet) checkRecords(calls []call, h history) {
 		assert.LessOrEqual(f.t, len(missing), len(f.failedWithServer)*backlog)
 		return
 	}
-	f.assertNone("answered calls have no record", missing)
+	assertNone(f.t, "answered calls have no record", missing)
 }
 
 func (h history) recount() map[string]float64 {
@@ -158,13 +168,13 @@ func (h history) recount() map[string]float64 {
 	return counts
 }
 
-func (f *fleet) scrape() map[string]float64 {
-	response, err := http.Get(f.consumer.Await(`msg=ready http=(\S+)`)[1] + "/metrics")
-	require.NoError(f.t, err)
+func scrape(t *testing.T, url string) map[string]float64 {
+	response, err := http.Get(url + "/metrics")
+	require.NoError(t, err)
 	defer func() { _ = response.Body.Close() }()
 	parser := expfmt.NewTextParser(model.UTF8Validation)
 	families, err := parser.TextToMetricFamilies(response.Body)
-	require.NoError(f.t, err)
+	require.NoError(t, err)
 	counts := map[string]float64{}
 	for name, family := range families {
 		for _, metric := range family.GetMetric() {
@@ -185,17 +195,17 @@ func (f *fleet) scrape() map[string]float64 {
 	return counts
 }
 
-func (f *fleet) checkMetrics(h history) {
+func checkMetrics(t *testing.T, h history, url string) {
 	recount := h.recount()
-	for deadline := time.Now().Add(rig.Patience); !maps.Equal(recount, f.scrape()) && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(rig.Patience); !maps.Equal(recount, scrape(t, url)) && time.Now().Before(deadline); {
 		time.Sleep(100 * time.Millisecond)
 	}
-	assert.Equal(f.t, recount, f.scrape(), "the metrics equal a recount of the stream")
+	assert.Equal(t, recount, scrape(t, url), "the metrics equal a recount of the stream")
 }
 
 func (f *fleet) checkProof(h history) {
 	var report audit.Report
-	f.await("the last records to be sealed", func(context.Context) bool {
+	await(f.t, "the last records to be sealed", func(context.Context) bool {
 		result := rig.Exec(f.t, f.Env("auditor"), "", rig.Hookrail(f.t), "audit", "verify", "--json", "--public-key", f.sealKey+".pub")
 		report = audit.Report{}
 		require.NoError(f.t, json.Unmarshal([]byte(result.Stdout), &report), result.Stderr)

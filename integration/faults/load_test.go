@@ -28,16 +28,17 @@ const (
 	callsPerUser = 60 * budgetLimit
 )
 
-// call is one event and what its agent saw.
-type call struct {
+// exchange is one event and what its agent saw.
+type exchange struct {
 	event    *bus.Event
 	decision bus.Decision
+	started  time.Time
 	took     time.Duration
 }
 
 // load makes calls at a steady rate until it is stopped.
 type load struct {
-	fleet *fleet
+	t *testing.T
 	// gate holds calls back while it is locked.
 	gate sync.RWMutex
 	// made counts all calls. The others count those that went on, were let spend, took a retry's time, or could not be recorded.
@@ -46,20 +47,18 @@ type load struct {
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 	mu      sync.Mutex
-	calls   []call
+	calls   []exchange
 }
 
-func startLoad(t *testing.T, f *fleet, seed uint64) *load {
+func startLoad(t *testing.T, seed uint64, as func(user string) bus.Connection) *load {
 	ctx, cancel := context.WithCancel(context.Background())
-	l := &load{fleet: f, cancel: cancel}
+	l := &load{t: t, cancel: cancel}
 	pace := rate.NewLimiter(callsPerSecond, callers)
 	var next atomic.Uint64
 	users := []string{"acme.support-bot", "acme.billing-bot", "globex.support-bot"}
 	for _, user := range users {
 		tenant, agent, _ := strings.Cut(user, ".")
-		connection := f.As(user)
-		connection.URL = f.relayURL
-		client, err := agentclient.Connect(connection, agentclient.Options{Tenant: tenant, Agent: agent, Timeout: callTimeout})
+		client, err := agentclient.Connect(as(user), agentclient.Options{Tenant: tenant, Agent: agent, Timeout: callTimeout})
 		require.NoError(t, err)
 		t.Cleanup(func() { l.stop(); _ = client.Close(context.Background()) })
 		for range callers / len(users) {
@@ -97,7 +96,7 @@ func (l *load) make(client *agentclient.Client, event *bus.Event) {
 	l.gate.RLock()
 	defer l.gate.RUnlock()
 	started := time.Now()
-	c := call{event, client.Decide(context.Background(), event), time.Since(started)}
+	c := exchange{event, client.Decide(context.Background(), event), started, time.Since(started)}
 	l.made.Add(1)
 	if c.took >= callTimeout/4 {
 		l.slow.Add(1)
@@ -118,14 +117,14 @@ func (l *load) make(client *agentclient.Client, event *bus.Event) {
 
 // awaitMore waits for one of the load's counts to grow. It fails only if the count stands still.
 func (l *load) awaitMore(count *atomic.Int64, more int64) {
-	l.fleet.t.Helper()
+	l.t.Helper()
 	goal := count.Load() + more
 	for now := count.Load(); now < goal; now = count.Load() {
-		l.fleet.await("calls", func(context.Context) bool { return count.Load() > now })
+		await(l.t, "calls", func(context.Context) bool { return count.Load() > now })
 	}
 }
 
-func (l *load) stop() []call {
+func (l *load) stop() []exchange {
 	l.cancel()
 	l.running.Wait()
 	return l.calls

@@ -133,7 +133,7 @@ func (s *sieve) selectsOp(entry *Entry) bool {
 	}
 	u := entry.Unrecorded()
 	return u != nil && s.Agent == "" && s.Run == "" && s.Hook == "" &&
-		slices.ContainsFunc(u.Counts, func(c bus.UnrecordedCount) bool { return allows(s.Tenant, c.Tenant) })
+		(!u.UncleanSince.IsZero() || slices.ContainsFunc(u.Counts, func(c bus.UnrecordedCount) bool { return allows(s.Tenant, c.Tenant) }))
 }
 
 func allows[T ~string](wanted, got T) bool { return wanted == "" || wanted == got }

@@ -66,11 +66,13 @@ const (
 	Lost ProblemKind = "lost"
 	// NotSealed is a run of messages that should be covered by a checkpoint and is not.
 	NotSealed ProblemKind = "not_sealed"
+	// Unproven is a stretch of time whose records may be missing, as a server and its worker ended uncleanly together.
+	Unproven ProblemKind = "unproven"
 )
 
 // rank puts causes before what follows from them: a missing line also shows as a lost record.
 func (k ProblemKind) rank() int {
-	return slices.Index([]ProblemKind{BadCheckpoint, Lost, NotSealed}, k)
+	return slices.Index([]ProblemKind{BadCheckpoint, Lost, NotSealed, Unproven}, k)
 }
 
 func (r *Report) add(p Problem) {

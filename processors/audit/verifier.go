@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/hookrail/hookrail/bus"
 )
 
 // verifier checks three things: the stream's sequences, each message's digest, and each worker's numbers.
@@ -101,13 +103,31 @@ func (v *verifier) checkNumber(m *message, entry *Entry) {
 		}
 	}
 	if u := entry.Unrecorded(); u != nil {
-		for _, count := range u.Counts {
-			if count.Cause == "dropped" {
-				w := v.worker(u.Worker)
-				w.dropped, w.droppedAt = w.dropped+count.Count, m.sequence
-			}
+		v.checkUnrecorded(m, u, entry.Time())
+	}
+}
+
+func (v *verifier) checkUnrecorded(m *message, u *bus.Unrecorded, reported time.Time) {
+	for _, count := range u.Counts {
+		switch count.Cause {
+		case "dropped":
+			w := v.worker(u.Worker)
+			w.dropped, w.droppedAt = w.dropped+count.Count, m.sequence
+		case "lost":
+			v.report.add(Problem{Kind: Lost, Sequence: m.sequence, Line: m.line, Detail: fmt.Sprintf("worker %s ended with %d records that it could not store", u.Worker, count.Count)})
 		}
 	}
+	if u.UncleanSince.IsZero() {
+		return
+	}
+	// The stream has a worker's records up to some number, so the doubt begins with the last that is there.
+	from := u.UncleanSince
+	if w := v.workers[u.Worker]; w != nil && w.highest > 0 {
+		from = w.highestMade
+	}
+	v.report.add(Problem{Kind: Unproven, Sequence: m.sequence, Line: m.line, Detail: fmt.Sprintf(
+		"serve ended uncleanly, so calls from %s to %s may have no record",
+		from.UTC().Format(time.RFC3339), reported.Truncate(time.Second).Add(time.Second).UTC().Format(time.RFC3339))})
 }
 
 func (v *verifier) worker(id string) *workerNumbers {

@@ -14,7 +14,6 @@ import (
 	"github.com/hookrail/hookrail/processors/internal/lang/detect"
 	"github.com/hookrail/hookrail/processors/internal/lang/expr"
 	"github.com/hookrail/hookrail/processors/internal/pool"
-	"github.com/hookrail/hookrail/processors/internal/stream/recorder"
 )
 
 // strictTimeout is long enough for a cluster to elect a leader, if it starts at once.
@@ -101,8 +100,8 @@ func (w *Worker) serve(ctx context.Context, r *request) {
 	if r.refusal == nil {
 		w.settle(ctx, event)
 	}
-	if w.writer.Refuses(r.version.recorder.Policy) {
-		w.denyUnrecorded(r.msg, bus.CodeAuditUnavailable, auditReason(recorder.ErrFull))
+	if err := w.writer.Refusal(r.version.recorder.Policy); err != nil {
+		w.denyUnrecorded(r.msg, bus.CodeAuditUnavailable, auditReason(err))
 		return
 	}
 	ctx = w.startSpan(ctx, r)

@@ -53,6 +53,10 @@ type Options struct {
 	// gateway, so that it cannot have a decision of its choosing sent to another agent.
 	OwnInboxes bool
 
+	// StorageError is for a worker in one process with its NATS server: give embedded.Server's.
+	// Calls are then denied as soon as records cannot be stored, as a backlog would end with the server.
+	StorageError func() error
+
 	// Logger defaults to slog.Default().
 	Logger *slog.Logger
 	// TracerProvider, if set, gets a span for each decision and each hook.
@@ -128,7 +132,7 @@ func Start(ctx context.Context, conn *nats.Conn, options Options) (*Worker, erro
 	if err := audit.EnsureStream(ctx, js); err != nil {
 		return nil, err
 	}
-	if w.writer, err = recorder.NewWriter(conn, w.id, w.logger); err != nil {
+	if w.writer, err = recorder.NewWriter(conn, w.id, options.StorageError, w.logger); err != nil {
 		return nil, err
 	}
 	w.pool = pool.New(options.Concurrency, options.Queue)
@@ -198,11 +202,13 @@ func (w *Worker) Ready() error {
 		return errors.New("draining")
 	case !w.conn.IsConnected():
 		return errors.New("not connected to NATS")
-	case w.writer.Refuses(w.active.Load().recorder.Policy):
-		return recorder.ErrFull
 	}
-	return nil
+	return w.writer.Refusal(w.active.Load().recorder.Policy)
 }
+
+// Unstored counts the records that the stream has not acknowledged, with the cause "lost", and
+// the unrecorded calls that it has not been told of. After Drain, that is what it will never have.
+func (w *Worker) Unstored() []bus.UnrecordedCount { return w.writer.Unstored() }
 
 // Drain stops taking calls, answers those already taken, and waits for the stream
 // to acknowledge their records. If ctx ends first, the error says what was left.

@@ -128,7 +128,13 @@ func printEntry(out io.Writer, entry *audit.Entry, first bool) error {
 		detail := pairs("run", a.Run, "hook", a.Hook, "interrupt", a.Interrupt, "key", a.Key, "amount", a.Amount)
 		return row(at, cmp.Or(a.Tenant, "*")+"/"+cmp.Or(a.Agent, "*"), "operator", cmp.Or(a.By, "-"), a.Action, strings.Join(append(detail, a.Reason), " "))
 	}
-	for _, count := range entry.Unrecorded().Counts {
+	unrecorded := entry.Unrecorded()
+	if !unrecorded.UncleanSince.IsZero() {
+		if err := row(at, "*/*", "-", "-", "unrecorded", "serve has started after an unclean end; its last records before that may be missing"); err != nil {
+			return err
+		}
+	}
+	for _, count := range unrecorded.Counts {
 		detail := fmt.Sprintf("%d calls have no record: %s", count.Count, count.Cause)
 		if err := row(at, cmp.Or(count.Tenant, "-")+"/*", "-", "-", "unrecorded", detail); err != nil {
 			return err

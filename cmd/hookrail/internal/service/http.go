@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -27,8 +28,8 @@ type Listener struct {
 type httpServer struct {
 	mux      *http.ServeMux
 	registry *prometheus.Registry
-	// readiness holds checks that must all pass. Add to it before start.
-	readiness []func() error
+	// liveness and readiness hold checks that must all pass. Add to them before start.
+	liveness, readiness []func() error
 
 	logger   *slog.Logger
 	scheme   string
@@ -40,8 +41,8 @@ func listen(ctx context.Context, at Listener, logger *slog.Logger) (s *httpServe
 	s = &httpServer{mux: http.NewServeMux(), registry: prometheus.NewRegistry(), logger: logger, scheme: "http"}
 	s.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	s.mux.Handle("GET /metrics", promhttp.HandlerFor(s.registry, promhttp.HandlerOpts{}))
-	s.mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
-	s.mux.HandleFunc("GET /readyz", s.serveReadiness)
+	s.mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { serveProbe(w, s.liveness) })
+	s.mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { serveProbe(w, slices.Concat(s.liveness, s.readiness)) })
 	s.server = &http.Server{
 		Handler: s.mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 128 << 10,
 		ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
@@ -62,8 +63,8 @@ func listen(ctx context.Context, at Listener, logger *slog.Logger) (s *httpServe
 	return s, nil
 }
 
-func (s *httpServer) serveReadiness(w http.ResponseWriter, _ *http.Request) {
-	for _, check := range s.readiness {
+func serveProbe(w http.ResponseWriter, checks []func() error) {
+	for _, check := range checks {
 		if err := check(); err != nil {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return

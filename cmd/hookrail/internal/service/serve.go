@@ -3,9 +3,11 @@ package service
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/bus/embedded"
@@ -32,15 +34,30 @@ func Serve(ctx context.Context, config Config, options ServeOptions) (*Service, 
 		if err := s.openData(&options); err != nil {
 			return err
 		}
+		runs, err := s.openRunLog(options.DataDir)
+		if err != nil {
+			return fmt.Errorf("--data: %w", err)
+		}
 		if err := s.startNATS(&options); err != nil {
 			return err
 		}
-		s.SealKeyFile = options.SealKeyFile
-		if err := s.withCurrentStreams(ctx, func() error { return s.startConsumers(ctx, options.Worker.ConfigFile, options.SealKeyFile) }); err != nil {
+		js, err := s.jetStream("worker")
+		if err != nil {
 			return err
 		}
-		if err := s.withCurrentStreams(ctx, func() error { return s.startWorker(ctx, options.Worker) }); err != nil {
+		s.SealKeyFile = options.SealKeyFile
+		startConsumers := func() error { return s.startConsumers(ctx, options.Worker.ConfigFile, options.SealKeyFile) }
+		startWorker := func() error {
+			w, err := s.startWorker(ctx, options.Worker)
+			if err == nil {
+				s.onStop(runs.follow(ctx, js, w))
+			}
 			return err
+		}
+		for _, startPart := range []func() error{startConsumers, startWorker} {
+			if err := s.withCurrentStreams(ctx, js, startPart); err != nil {
+				return err
+			}
 		}
 		return s.startGateway(options.Tokens)
 	})
@@ -48,14 +65,10 @@ func Serve(ctx context.Context, config Config, options ServeOptions) (*Service, 
 
 // withCurrentStreams does setup's work if a part refuses the streams, as
 // setup could not connect to a serve that does not start.
-func (s *Service) withCurrentStreams(ctx context.Context, startPart func() error) error {
+func (s *Service) withCurrentStreams(ctx context.Context, js jetstream.JetStream, startPart func() error) error {
 	refusal := startPart()
 	if !errors.Is(refusal, streams.ErrSettings) {
 		return refusal
-	}
-	js, err := s.jetStream("setup")
-	if err != nil {
-		return err
 	}
 	updating, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
@@ -88,6 +101,11 @@ func (s *Service) startNATS(options *ServeOptions) error {
 		return err
 	}
 	s.onStop(func(context.Context) error { server.Close(); return nil })
+	options.Worker.StorageError = server.StorageError
+	s.web.liveness = append(s.web.liveness, server.StorageError)
+	s.web.registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "hookrail_storage_used_ratio", Help: "How full the data directory's disk is, or JetStream's share of it if that is fuller.",
+	}, server.StorageUsed))
 	s.dial = append(s.dial, server.InProcess())
 	s.NATSURL, s.details = server.URL(), append(s.details, slog.String("nats", server.URL()))
 	return nil

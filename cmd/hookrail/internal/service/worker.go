@@ -10,30 +10,36 @@ import (
 
 // Worker starts one worker.
 func Worker(ctx context.Context, config Config, options worker.Options) (*Service, error) {
-	return start(ctx, config, func(s *Service) error { return s.startWorker(ctx, options) })
+	return start(ctx, config, func(s *Service) error {
+		w, err := s.startWorker(ctx, options)
+		if err == nil {
+			s.onStop(w.Drain)
+		}
+		return err
+	})
 }
 
-func (s *Service) startWorker(ctx context.Context, options worker.Options) error {
+// startWorker leaves it to the caller to drain the worker.
+func (s *Service) startWorker(ctx context.Context, options worker.Options) (*worker.Worker, error) {
 	options.Logger = s.config.Logger
 	conn, err := s.Connect("worker")
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if options.TracerProvider, err = s.startTracing(ctx); err != nil {
-		return err
+		return nil, err
 	}
 	starting, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	w, err := worker.Start(starting, conn, options)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	s.onStop(w.Drain)
 	s.web.readiness = append(s.web.readiness, w.Ready)
 	registerWorkerMetrics(s.web.registry, w)
 	status := w.Status()
 	options.Logger.Info("worker started", "worker", status.ID, "config", status.Config, "hooks", len(status.Hooks))
-	return nil
+	return w, nil
 }
 
 // registerWorkerMetrics adds what only the process itself knows. Decisions are counted from the stream.

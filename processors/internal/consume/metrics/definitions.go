@@ -16,6 +16,7 @@ const (
 	tokens
 	cacheTokens
 	unrecorded
+	uncleanEnds
 	actions
 	skipped
 	metricCount
@@ -90,6 +91,9 @@ func definitions() [metricCount]definition {
 		unrecorded: {
 			name: "hookrail_unrecorded_calls_total", help: "Calls that have no record of their own.",
 			labels: []string{"tenant", "cause"},
+		},
+		uncleanEnds: {
+			name: "hookrail_unclean_ends_total", help: "Runs of serve that ended uncleanly, and so may have lost their last records.",
 		},
 		actions: {
 			name: "hookrail_operator_actions_total", help: "Actions of operators, such as approvals and stops.",

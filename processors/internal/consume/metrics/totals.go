@@ -144,6 +144,9 @@ func (t *totals) readOp(text []byte, at position, counted bool) error {
 		if err := json.Unmarshal(op.Data, &calls, t.decoder.options); err != nil {
 			return err
 		}
+		if !calls.UncleanSince.IsZero() {
+			t.add(uncleanEnds, 1)
+		}
 		for _, c := range calls.Counts {
 			t.add(unrecorded, c.Count, c.Tenant, c.Cause)
 		}

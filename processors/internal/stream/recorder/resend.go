@@ -49,7 +49,11 @@ func (w *Writer) resend(now time.Time) (noStream bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	var overdue []int64
+	failing := w.storageError() != nil
 	for key, r := range w.backlog {
+		if failing {
+			r.endWait(false)
+		}
 		if age := now.Sub(r.sentAt); age >= resendInDoubt || (r.inDoubt == 0 && age >= resendRefused) {
 			overdue = append(overdue, key)
 		}

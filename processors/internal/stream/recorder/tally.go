@@ -1,6 +1,8 @@
 package recorder
 
 import (
+	"maps"
+	"slices"
 	"strconv"
 	"time"
 
@@ -42,6 +44,28 @@ func (w *Writer) Count(tenant string, code bus.Code, calls int64) {
 	w.unrecorded.add(tenant, string(code), calls)
 }
 
+// Unstored counts, by cause, what the stream would never learn of if the writer ended now.
+func (w *Writer) Unstored() (counts []bus.UnrecordedCount) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	byCause := map[string]int64{}
+	for entry, count := range w.unrecorded.counts {
+		byCause[entry.Cause] += count
+	}
+	for _, r := range w.backlog {
+		if r.counts == nil {
+			byCause["lost"]++
+		}
+		for _, entry := range r.counts {
+			byCause[entry.Cause] += entry.Count
+		}
+	}
+	for _, cause := range slices.Sorted(maps.Keys(byCause)) {
+		counts = append(counts, bus.UnrecordedCount{Cause: cause, Count: byCause[cause]})
+	}
+	return counts
+}
+
 func (w *Writer) sendTally(now time.Time) {
 	t := &w.unrecorded
 	if len(t.counts) == 0 {
@@ -59,5 +83,5 @@ func (w *Writer) sendTally(now time.Time) {
 	t.counts, t.sentAt = nil, now
 	t.lastKey--
 	op := bus.Op{Kind: bus.OpUnrecorded, ID: w.worker + "-unrecorded" + strconv.FormatInt(t.lastKey, 10), Time: now, Data: text}
-	w.hold(&Receipt{key: t.lastKey, msg: *op.Encode()}, now)
+	w.hold(&Receipt{key: t.lastKey, msg: *op.Encode(), counts: data.Counts}, now)
 }

@@ -6,11 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/time/rate"
 
 	"github.com/hookrail/hookrail/bus"
@@ -23,8 +26,13 @@ const (
 	headerBytes = 128
 )
 
-// ErrFull means that the backlog of unacknowledged records has no room.
-var ErrFull = errors.New("the audit stream is not taking records, and this worker's backlog is full")
+var (
+	errBacklogFull = errors.New("the audit stream is not taking records, and this worker's backlog is full")
+	errStreamFull  = errors.New("the audit stream or its server's storage is full")
+)
+
+// noRoom holds the codes with which JetStream refuses a message for a stream's, an account's or a server's limit.
+var noRoom = []jetstream.ErrorCode{10077, 10002, 10023}
 
 // Writer publishes records, and keeps each until the stream has acknowledged it.
 //
@@ -33,6 +41,7 @@ var ErrFull = errors.New("the audit stream is not taking records, and this worke
 type Writer struct {
 	conn      *nats.Conn
 	worker    string
+	storage   func() error
 	logger    *slog.Logger
 	ackPrefix string
 	acks      *nats.Subscription
@@ -48,8 +57,10 @@ type Writer struct {
 	// acknowledged and noStream say what has come back since the last round of resending.
 	acknowledged bool
 	noStream     bool
-	emptied      chan struct{}
-	unrecorded   tally
+	// streamFull is set from a refusal for lack of room until a record is stored.
+	streamFull bool
+	emptied    chan struct{}
+	unrecorded tally
 }
 
 // Receipt is a record on its way to the stream.
@@ -59,14 +70,21 @@ type Receipt struct {
 	sentAt time.Time
 	// inDoubt counts the sends that the server has not answered, any of which it may have stored.
 	inDoubt int
-	stored  chan struct{}
+	// stored has room for the one answer that Await reads.
+	stored chan bool
+	// counts is set if this is a count of unrecorded calls.
+	counts []bus.UnrecordedCount
 }
 
 // NewWriter starts a writer on the connection that replies go out on. NATS reads
 // a connection in order, so a reply that arrives proves that its record did too.
-func NewWriter(conn *nats.Conn, worker string, logger *slog.Logger) (*Writer, error) {
+//
+// storage is nil unless the server is in this process, and then says why it cannot store.
+// Such a server has no election to wait out, and the backlog would end with it, so
+// records are refused as soon as it stops taking them.
+func NewWriter(conn *nats.Conn, worker string, storage func() error, logger *slog.Logger) (*Writer, error) {
 	w := &Writer{
-		conn: conn, worker: worker, logger: logger, ackPrefix: conn.NewInbox() + ".",
+		conn: conn, worker: worker, storage: storage, logger: logger, ackPrefix: conn.NewInbox() + ".",
 		backlog: map[int64]*Receipt{}, stopped: make(chan struct{}), warn: rate.Sometimes{Interval: 5 * time.Second},
 	}
 	var err error
@@ -86,11 +104,27 @@ func (w *Writer) Backlog() int {
 	return len(w.backlog)
 }
 
-// Refuses reports whether Write would return ErrFull.
-func (w *Writer) Refuses(policy Policy) bool {
+// Refusal returns why a call is to be denied without a record, or nil.
+func (w *Writer) Refusal(policy Policy) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.full(policy) && !policy.DropWhenFull
+	switch {
+	case policy.DropWhenFull:
+		return nil
+	case w.full(policy):
+		return errBacklogFull
+	}
+	return w.storageError()
+}
+
+func (w *Writer) storageError() error {
+	switch {
+	case w.storage == nil:
+		return nil
+	case w.streamFull:
+		return errStreamFull
+	}
+	return w.storage()
 }
 
 func (w *Writer) full(policy Policy) bool {
@@ -106,7 +140,7 @@ func (w *Writer) Write(record *bus.Record, policy Policy) (*Receipt, error) {
 		return w.add(record, policy.Strict, limit)
 	}
 	if !policy.DropWhenFull {
-		return nil, ErrFull
+		return nil, errBacklogFull
 	}
 	// The number is used up, so that the gap shows.
 	w.seq++
@@ -125,7 +159,7 @@ func (w *Writer) add(record *bus.Record, awaited bool, limit int) (*Receipt, err
 	// An agent's id here would let one event suppress another's record.
 	receipt.msg = nats.Msg{Subject: record.Subject(), Header: nats.Header{nats.MsgIdHdr: {record.ID()}}, Data: body}
 	if awaited {
-		receipt.stored = make(chan struct{})
+		receipt.stored = make(chan bool, 1)
 	}
 	w.hold(receipt, record.Time)
 	return receipt, nil
@@ -160,15 +194,23 @@ func encodeWithin(record *bus.Record, limit int) ([]byte, error) {
 }
 
 // Await reports whether a record written under a strict policy was stored in time.
-func (r *Receipt) Await(ctx context.Context, patience time.Duration) bool {
+func (r *Receipt) Await(ctx context.Context, timeout time.Duration) bool {
 	defer waiting.Begin(ctx)()
-	timer := time.NewTimer(patience)
+	timer := time.NewTimer(timeout)
 	defer timer.Stop()
 	select {
-	case <-r.stored:
-		return true
+	case stored := <-r.stored:
+		return stored
 	case <-timer.C:
 		return false
+	}
+}
+
+// endWait does nothing if nobody waits, or the wait has its answer.
+func (r *Receipt) endWait(stored bool) {
+	select {
+	case r.stored <- stored:
+	default:
 	}
 }
 
@@ -211,10 +253,8 @@ func (w *Writer) onAck(msg *nats.Msg) {
 	}
 	delete(w.backlog, key)
 	w.backlogBytes -= len(r.msg.Data)
-	w.acknowledged = true
-	if r.stored != nil {
-		close(r.stored)
-	}
+	w.acknowledged, w.streamFull = true, false
+	r.endWait(true)
 	if len(w.backlog) == 0 && w.emptied != nil {
 		close(w.emptied)
 		w.emptied = nil
@@ -230,11 +270,15 @@ func (w *Writer) onRefusal(key int64, msg *nats.Msg) {
 		}
 		w.logger.Warn("the audit stream refused a record; it will be sent again", "cause", cause)
 	})
+	var refusal struct {
+		Error jetstream.APIError `json:"error"`
+	}
+	isFull := json.Unmarshal(msg.Data, &refusal) == nil && slices.Contains(noRoom, refusal.Error.ErrorCode)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.noStream = w.noStream || noStream
-	if r := w.backlog[key]; r != nil && r.inDoubt > 0 {
-		r.inDoubt--
+	if r := w.backlog[key]; r != nil {
+		r.inDoubt, w.streamFull = max(r.inDoubt-1, 0), w.streamFull || isFull
 	}
 }
 

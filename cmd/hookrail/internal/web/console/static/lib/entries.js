@@ -20,6 +20,7 @@ export function verdictBadge({ record, action }) {
 export function title({ record, action, unrecorded }) {
   if (record) return record.name || '(no name)';
   if (action) return `${action.by} ${verbs[action.action] ?? action.action}`;
+  if (unrecorded.unclean_since) return 'Start after an unclean end';
   return plural(unrecorded.counts.reduce((sum, { count }) => sum + count, 0), 'call');
 }
 
