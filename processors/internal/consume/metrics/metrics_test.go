@@ -19,6 +19,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/streams"
 	"github.com/hookrail/hookrail/processors/internal/stream/streamtest"
 	"github.com/hookrail/hookrail/processors/internal/stream/tail"
 )
@@ -230,7 +231,7 @@ func TestCountingGoesOnInAStreamThatWasMadeAgain(t *testing.T) {
 func TestTotalsOfAnotherFormatAreLeftAlone(t *testing.T) {
 	t.Parallel()
 	server := streamtest.Start(t, 0)
-	store, err := openStore(t.Context(), server.JS)
+	store, err := streams.Open(t.Context(), server.JS, StreamConfig())
 	require.NoError(t, err)
 	_, err = server.JS.PublishMsg(t.Context(), &nats.Msg{Subject: partPrefix + "0", Header: nats.Header{formatHeader: {"2"}}})
 	require.NoError(t, err)
