@@ -37,6 +37,8 @@ func Sensitive() (examples []Example) {
 			"mailto:«bo@example.org»?subject=hi", "'«o'brien@example.ie»'", "u'«bo@example.org»'", "an «jürgen.müller@bücher.example» senden",
 			"邮箱是«li.wei@163.com»谢谢", "«иван@пример.рф»", "«用户@例子.公司»", `printf "hi\n«bo@example.org»\n"`, "?to=«bo%40example.org»&x=1",
 			"Ask «bo@example.org».Then wait", "«BO@EXAMPLE.ORG»", "«bo@example.org»: hello", "wait...«bo@example.org»", "«ion@posta.md»",
+			"«ｂｏ＠ｅｘａｍｐｌｅ．ｏｒｇ»まで", "to «o!brien/x@example.org»", "«r&d@example.org»", "https://example.org/a!b/«bo@example.org»", "/home/«bo@example.org»",
+			"users/«bo@example.org»", "?a=1&«bo@example.org»", "\x1b[1m«bo@example.org»\x1b(B\x1b[m",
 		},
 		"phone": {
 			"ref «415-555-0142», thanks", "«(415) 555-0142»", "«415.555.0142 x12»", "«1-800-555-0142»", "«+14155550142»", "«+1 (415) 555-0142» 24 hours",
@@ -52,6 +54,7 @@ func Sensitive() (examples []Example) {
 			"«30569309025904»", "«2223003122003222»", "«6011111111111117».", "«3530111333300000»", "«6205500000000000004»", "«4222222222222»",
 			"7,«5555555555554444»,12", "«4111 1111 1111 1111» «5555 5555 5555 4444»", "card «135410014004955»", "«6759649826438453»",
 			"Please pay the invoice. «4111111111111111»", "order 1001 «4111 1111 1111 1111»", "1001 «4111 1111 1111 1111» 12/28",
+			"カード«４１１１１１１１１１１１１１１１»", "«４１１１　１１１１　１１１１　１１１１»", "«４１１１－１１１１－１１１１－１１１１»",
 		},
 		"iban": {
 			"«DE89 3704 0044 0532 0130 00» BIC", "«GB82WEST12345698765432»", "«fr14 2004 1010 0505 0001 3m02 606»", "IBAN:«NO9386011117947».",
@@ -71,7 +74,7 @@ func Sensitive() (examples []Example) {
 			"«" + pem("BEGIN") + "\n" + Noise(64) + "\n" + Noise(30) + "»\n(output cut short)",
 			`K="«` + pem("BEGIN") + `\n` + Noise(64) + `\n` + pem("END") + `»\n"`,
 		},
-		"openai_key":    {"«sk-" + Noise(48) + "»", "OPENAI_API_KEY=«sk-proj-" + Noise(40) + "_" + Noise(50) + "»"},
+		"openai_key":    {"«sk-" + Noise(48) + "»", "OPENAI_API_KEY=«sk-proj-" + Noise(40) + "_" + Noise(50) + "»", "\x1b[32m«sk-" + Noise(48) + "»\x1b[0m", "a\x1b[2J«sk-" + Noise(48) + "»"},
 		"anthropic_key": {"use «sk-ant-" + "api03-" + Noise(93) + "AA»."},
 		"aws_key":       {"«AKIA" + strings.ToUpper(Noise(16)) + "»", "Credential=«ASIA" + strings.Repeat("QW", 8) + "» x"},
 		"google_key":    {"?key=«AIza" + Noise(35) + "»&q=1", "«ya29." + Noise(90) + "»"},
@@ -80,8 +83,12 @@ func Sensitive() (examples []Example) {
 		"gitlab_token":  {"«glpat-" + Noise(20) + "»."},
 		"slack_token":   {"«xoxb-" + "1234567890-1234567890123-" + Noise(24) + "»", "https://hooks.slack." + "com/services/«T0123/B0456/" + Noise(24) + "»"},
 		"stripe_key":    {"«sk_live_" + Noise(24) + "»"},
-		"api_key":       {"«hf_" + Noise(34) + "»", "«gsk_" + Noise(52) + "»", "«SG." + Noise(22) + "." + Noise(43) + "»"},
-		"jwt":           {"«" + jwt + "». Next", "Authorization: Bearer «" + jwt + "»"},
+		"api_key": {
+			"«hf_" + Noise(34) + "»", "«gsk_" + Noise(52) + "»", "«SG." + Noise(22) + "." + Noise(43) + "»",
+			"«dp.st." + "dev_ci." + Noise(43) + "».", "«" + Noise(14) + ".atlas" + "v1." + Noise(67) + "»", "/bot«1234567890:" + "AA" + Noise(33) + "»/getMe",
+			"https://discord.com/api/" + "webhooks/«123456789012345678/" + Noise(68) + "»", "«sha256" + "~" + Noise(43) + "»", "«" + strings.Repeat("0a1f", 8) + "-us" + "12»",
+		},
+		"jwt": {"«" + jwt + "». Next", "Authorization: Bearer «" + jwt + "»"},
 		"bearer_token": {
 			"Authorization: Bearer «tulip42»", `curl -H "Authorization: Basic «` + "Ym86dHVsaXA=" + `»" x`, "send bearer «" + Noise(18) + "».",
 		},
@@ -94,6 +101,13 @@ func Sensitive() (examples []Example) {
 			"login --password «tulip42» -v", "mysql -u root -p«tulip» db", "<password>«tulip»</password>", `log {\"password\":\"«tulip»\"}`,
 			`os.environ["API_KEY"] = "«abcd»"`, "auth=login(password='«tulip»')", "Cookie: theme=dark; sid=«a81f03bc77»", "X-Api-Key: «0a1b2c3d4e»",
 			"TOKEN=«tulip42»", "**Password:** «tulip42»", "SECRET_KEY=«a(b$c!9x»", "aws_secret_access_key = «" + Noise(19) + "/" + Noise(20) + "»",
+			"\x1b[01;31m\x1b[KDB_PASSWORD\x1b[m\x1b[K=«tulip42x»", "env:\n- name: DB_PASSWORD\n  value: «tulip42x»\n- name: DB_HOST\n  value: db42.internal\n",
+			"  - name: \"API_KEY\"\r\n    value: '«tulip»'\r\n", `<add key="ApiSecret" value="«tulip42x»"/>`, "define('DB_PASSWORD', '«tulip42x»');",
+			`os.Setenv("API_KEY", "«tulip42x»")`, "db:\n  password: |\n    «tulip42x»\n  port: 5\n", "- token: >-\r\n    «tulip42\r\n\r\n    x»\r\n- a",
+			"apiVersion: v1\nkind: Secret\nmetadata:\n  name: db\ndata:\n  user: «Ym8=» # bo\n  # old\n  conf: |\n    «a: 1\n    b: 2»\nstringData:\n  url: \"«x y»\"\n---\nkind: ConfigMap\ndata:\n  a: b\n",
+			"items:\r\n- apiVersion: v1\r\n  data:\r\n    tls.crt: «Ym8=»\r\n  immutable: true\r\n  kind: Secret\r\n- data:\r\n    a: b\r\n  kind: ConfigMap\r\n",
+			`{"data":{"user":"«Ym8=»","name":"«Ym8»"},"kind":"Secret","metadata":{"name":"db"},"stringData":{"conf":"«[1]»"}}`,
+			`{"password":"«required|tulip»"}`, `{"password":"«passwort»"}`,
 		},
 		"random_string": {"here it is: «" + Noise(40) + "»"},
 	}
@@ -125,4 +139,8 @@ var Harmless = []string{
 	"TestServerHandlesHTTP2UpgradeWithLargeHeaders", "https://docs.example.org/d/" + Noise(44) + "/edit", Noise(76) + "\n" + Noise(76) + "\n" + Noise(40),
 	"data:image/png;base64,iVBOR/AKIA" + strings.Repeat("Q", 16) + "/x==", `strings.HasPrefix(s, "-----BEGIN PRIVATE` + ` KEY-----")`,
 	"password=[REDACTED] token: [NAMED_SECRET_k3j9x2m4q7ab] postgres://a:[URL_PASSWORD_k3j9x2m4q7ab]@db", "[PHONE_k3j9x2m4q7ab] 4155550142",
+	`{"password":"required|min:8"}`, `'password' => ['required', 'min:8'], "password": "required,min=8,max=64"`, `{"password":"Contraseña","email":"Correo"}`,
+	`password: "Mot de passe"`, `{"kind":"ConfigMap","data":{"a":"b"}}`, "kind: Secret\ndata:\n  a: {{ .Values.a | b64enc }}\n", "data:\n  a: b\n---\nkind: Secret\n",
+	"- name: DB_PASSWORD\n  valueFrom:\n    secretKeyRef: {name: db}\n", `<add key="Timeout" value="tulip42x"/>`, "define('DB_HOST', 'db42.internal');",
+	"| password: |\n| x |", "\x1b[32mok\x1b[0m ｏｋ，", "path.to.a.rather_long_name_of_a_module.that_goes_on_and_on.for_a_while.until_its_end",
 }

@@ -3,7 +3,6 @@ package redact
 import (
 	"cmp"
 	"context"
-	"errors"
 	"time"
 
 	"github.com/hookrail/hookrail/bus"
@@ -15,21 +14,13 @@ import (
 
 const defaultKeepFor = 24 * time.Hour
 
-// NewTokenizing returns the hook for `action: tokenize`. Each value becomes a placeholder
-// that is the same throughout its session, and that the restore hook can put back.
-func NewTokenizing(config Config, store *vault.Vault) (processors.Hook, error) {
-	if config.Replacement != nil {
-		return nil, errors.New("replacement does not go with action: tokenize, which makes its own placeholders")
-	}
-	detector, err := config.detector(detect.Redacted)
-	if err != nil {
-		return nil, err
-	}
+// tokenizing makes each value a placeholder that is the same throughout its session, and that the restore hook can put back.
+func tokenizing(r *rewriter, store *vault.Vault, keepFor time.Duration) processors.Hook {
 	return processors.Func(func(ctx context.Context, event *bus.Event) (processors.Outcome, error) {
 		// An event with nothing to hide needs no session.
 		session, err := store.Session(event)
 		values, found := map[string]string{}, false
-		changes, failure := rewrite(detector, event, func(kind detect.Kind, value string) string {
+		changes, failure := r.rewrite(ctx, event, func(kind detect.Kind, value string) string {
 			if found = true; err != nil || len(values) > vault.MaxPlaceholders {
 				return detect.Redacted
 			}
@@ -41,11 +32,11 @@ func NewTokenizing(config Config, store *vault.Vault) (processors.Hook, error) {
 			return processors.Outcome{Changes: changes}, failure
 		}
 		if err == nil {
-			err = session.Keep(ctx, values, cmp.Or(config.KeepFor, defaultKeepFor))
+			err = session.Keep(ctx, values, cmp.Or(keepFor, defaultKeepFor))
 		}
 		if err != nil {
 			return hooktype.Failed(err)
 		}
 		return processors.Outcome{Changes: changes}, nil
-	}), nil
+	})
 }

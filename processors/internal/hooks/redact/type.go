@@ -6,20 +6,30 @@ import (
 )
 
 // Type is `redact`.
-var Type = hooktype.Define(func(config Config, env hooktype.Env) (spec hooktype.Spec, err error) {
+var Type = hooktype.Define(func(config Config, env hooktype.Env) (hooktype.Spec, error) {
+	replacement, err := config.replacement()
+	if err != nil {
+		return hooktype.Spec{}, err
+	}
+	r, err := newRewriter(config, replacement)
+	if err != nil {
+		return hooktype.Spec{}, err
+	}
 	content := hooktype.Paths("tool.args", "model.prompt", "handoff.reason", "handoff.context", "result.output", "result.error")
-	spec = hooktype.Spec{DefaultPoints: []bus.Point{bus.BeforeModel, bus.AfterModel, bus.AfterTool}, Stream: bus.StreamLive, Patterns: config.Patterns}
+	spec := hooktype.Spec{DefaultPoints: []bus.Point{bus.BeforeModel, bus.AfterModel, bus.AfterTool}, Patterns: config.Patterns}
 	switch config.Action {
 	case "tokenize":
-		spec.Stateful, spec.Encrypts, spec.Masks = true, true, content
-		spec.Hook, err = NewTokenizing(config, env.State.Vault)
-		return spec, err
+		spec.Hook, spec.Masks = tokenizing(r, env.State.Vault, config.KeepFor), content
+		spec.Stateful, spec.Encrypts = true, true
 	case "deny":
-		spec.Judges, spec.Stream = content, bus.StreamHeld
+		spec.Hook, spec.Judges = denying(r), content
 	default:
-		spec.Masks = content
+		spec.Hook, spec.Masks = masking(r, replacement), content
 	}
-	spec.Inline, spec.Pure = true, true
-	spec.Hook, err = New(config)
-	return spec, err
+	if r.streams() && config.Action != "deny" {
+		spec.Stream = bus.StreamLive
+	}
+	spec.Pure = !spec.Stateful && len(config.Detectors) == 0
+	spec.Inline = spec.Pure
+	return spec, nil
 })

@@ -1,25 +1,17 @@
 package remote
 
 import (
-	"bytes"
 	"context"
-	"crypto/tls"
 	"errors"
-	"io"
-	"net"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
-	"sync"
-	"syscall"
-	"time"
 	"unicode"
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
+	"github.com/hookrail/hookrail/processors/internal/hooktype"
 )
 
 const maxSubjectBytes = 256
@@ -52,66 +44,13 @@ func overNATS(conn *nats.Conn, subject string) (transport, error) {
 	}, nil
 }
 
-// connections outlive a reload. Go's default of two idle ones to a host would
-// have a busy worker open a new one for most calls.
-var connections = sync.OnceValue(func() *http.Transport {
-	return &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 256, IdleConnTimeout: time.Minute,
-		TLSHandshakeTimeout: 10 * time.Second, MaxResponseHeaderBytes: 64 << 10}
-})
-
 func overHTTP(address string) (transport, error) {
-	parsed, err := url.Parse(address)
-	if err != nil || (parsed.Scheme != "http" && parsed.Scheme != "https") || parsed.Hostname() == "" {
-		return nil, errors.New("url must be an http or https address, such as http://127.0.0.1:8090/hook")
+	endpoint, err := hooktype.ParseEndpoint(address)
+	if err != nil {
+		return nil, err
 	}
 	return func(ctx context.Context, header http.Header, body []byte) (*nats.Msg, error) {
-		request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
-		if err != nil {
-			return nil, unreachable(err)
-		}
-		request.Header = header
-		if password, _ := parsed.User.Password(); parsed.User != nil && header.Get("Authorization") == "" {
-			request.SetBasicAuth(parsed.User.Username(), password)
-		}
-		// Unlike a client, a transport follows no redirect.
-		response, err := connections().RoundTrip(request)
-		if err != nil {
-			return nil, unreachable(err)
-		}
-		defer func() { _ = response.Body.Close() }()
-		return readAnswer(response)
+		header, body, err := endpoint.Post(ctx, header, body)
+		return &nats.Msg{Header: nats.Header(header), Data: body}, err
 	}, nil
-}
-
-func readAnswer(response *http.Response) (*nats.Msg, error) {
-	switch response.StatusCode / 100 {
-	case 2:
-	case 3:
-		return nil, processors.Failf("it answered with a redirect (HTTP %d), which is not followed", response.StatusCode)
-	default:
-		return nil, processors.Failf("it answered with HTTP %d", response.StatusCode)
-	}
-	body, err := io.ReadAll(io.LimitReader(response.Body, bus.MaxEventBytes+1))
-	switch {
-	case err != nil:
-		return nil, processors.Failf("its answer was cut off")
-	case len(body) > bus.MaxEventBytes:
-		return nil, processors.Failf("its answer is over the limit of 32 MiB")
-	}
-	return &nats.Msg{Header: nats.Header(response.Header), Data: body}, nil
-}
-
-// unreachable words the cause itself, as the network's errors hold addresses and may echo the request.
-func unreachable(err error) error {
-	cause := "the connection failed, or what came back was not HTTP"
-	if errno, ok := errors.AsType[syscall.Errno](err); ok {
-		cause = errno.Error()
-	} else if _, ok := errors.AsType[*net.DNSError](err); ok {
-		cause = "its host name was not found"
-	} else if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		cause = "its TLS certificate is not trusted"
-	} else if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		cause = "it closed the connection with no answer"
-	}
-	return processors.Failf("it could not be reached: %s", cause)
 }

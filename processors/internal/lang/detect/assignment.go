@@ -7,8 +7,13 @@ const (
 	longestQuoted = 4096
 )
 
-// memberValue checks a whole JSON value against the name of its member.
-func (sc *scanner) memberValue() {
+// memberValue checks a whole JSON value against the name of its member. It is of kind, if that is set.
+func (sc *scanner) memberValue(kind Kind) {
+	if kind != "" {
+		if value := sc.s.slice(0, sc.s.end()); value != "" && (kind != NamedSecret || !isTemplate(value)) {
+			sc.add(0, len(value), kind)
+		}
+	}
 	if level := secrecyOf(sc.name); level != notSecret {
 		sc.literal(level, 0, sc.s.end())
 	}
@@ -69,16 +74,31 @@ func (sc *scanner) assignment(i int) {
 	} else if s.at(nameEnd-1) == '*' && s.at(nameEnd-2) == '*' {
 		nameEnd -= len("**")
 	}
-	if !mayEndSecretName(s.slice(nameEnd-2, nameEnd), min(2, nameEnd)) {
+	// The last three end "value", "data" and "kind".
+	if ending := s.slice(nameEnd-2, nameEnd); !mayEndSecretName(ending, len(ending)) && ending != "ue" && ending != "ta" && ending != "nd" {
 		return
 	}
 	nameStart := s.skipBack(nameEnd, urlSafe, longestName)
+	name := s.slice(nameStart, nameEnd)
+	switch name {
+	case "value", "Value":
+		sc.pairedValue(nameStart, i)
+	case "data", "stringData", "kind":
+		sc.kubernetesSecret(nameStart, i)
+	default:
+		sc.namedValue(nameStart, nameEnd, i)
+	}
+}
+
+// namedValue checks the value after the colon or equals sign at i, if the name before it is a secret's.
+func (sc *scanner) namedValue(nameStart, nameEnd, i int) {
+	s := sc.s
 	name := s.slice(nameStart, nameEnd)
 	level := secrecyOf(name)
 	if name == "sig" && s.oneOf(nameStart-1, "?&") || name == "X-Amz-Signature" || name == "PASS" && s.at(i) == '=' { // Signed URLs, and scripts.
 		level = maybeSecret
 	}
-	if level == notSecret {
+	if level == notSecret || sc.blockValue(nameStart, i) {
 		return
 	}
 	start := i + 1

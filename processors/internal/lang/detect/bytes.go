@@ -19,6 +19,7 @@ const (
 	quote
 	numberGap // what may stand between groups of digits
 	nonASCII
+	equals
 	valueEnd // what ends a value that has no quotes
 
 	letter   = lower | upper
@@ -33,10 +34,10 @@ const (
 var classes = func() (table [256]class) {
 	for c, members := range map[class]string{
 		lower: "abcdefghijklmnopqrstuvwxyz", upper: "ABCDEFGHIJKLMNOPQRSTUVWXYZ", digit: "0123456789",
-		hexLetter: "abcdefABCDEF", underscore: "_", hyphen: "-", dot: ".", base64Sign: "+/",
+		hexLetter: "abcdefABCDEF", underscore: "_", hyphen: "-", dot: ".", base64Sign: "+/", equals: "=",
 		blank: " \t", lineBreak: "\r\n", quote: "\"'`", valueEnd: " \t\r\n\"'`\\<>",
-		// The high bytes spell no-break and thin spaces, and typographic hyphens.
-		numberGap: " -./()\xc2\xa0\xe2\x80\x89\x90\x91\x92\x93\xaf",
+		// The high bytes spell no-break, thin and ideographic spaces, and typographic hyphens.
+		numberGap: " -./()\xc2\xa0\xe2\xe3\x80\x89\x90\x91\x92\x93\xaf",
 	} {
 		for i := range len(members) {
 			table[members[i]] |= c

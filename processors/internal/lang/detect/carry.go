@@ -37,10 +37,10 @@ func resume(piece bus.Piece) (stream, error) {
 	return stream{piece.Carry[1+width:end] + piece.Text, int(released), piece.Last}, nil //nolint:gosec // Checked above.
 }
 
-// known leaves off the start of a character whose other bytes are still to come.
+// known leaves off the start of a character or of a terminal's escape sequence whose other bytes are still to come.
 func (s stream) known() string {
-	for i := len(s.text) - 1; !s.last && i >= max(s.released, len(s.text)-utf8.UTFMax); i-- {
-		if !utf8.FullRuneInString(s.text[i:]) {
+	for i := max(s.released, len(s.text)-longestEscape); !s.last && i < len(s.text); i++ {
+		if _, complete := escapeEnd(s.text, i); !complete || !utf8.FullRuneInString(s.text[i:]) {
 			return s.text[:i]
 		}
 	}

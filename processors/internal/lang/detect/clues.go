@@ -20,6 +20,8 @@ const (
 	bearerWord
 	pemStart
 	commandFlag
+	setterCall
+	foldable
 	clueCount
 )
 
@@ -60,6 +62,8 @@ var clues = func() (m matcher) {
 		bearerWord:    spell("bearer "),
 		pemStart:      spell("---b"),
 		commandFlag:   {{bytes: " "}, {bytes: "-"}, {bytes: "-up"}},
+		setterCall:    {{bytes: "evy"}, {bytes: "("}, {bytes: `"'`}},
+		foldable:      {{bytes: "\x1b\xef"}},
 	} {
 		m.first |= 1 << bit
 		for _, step := range steps {

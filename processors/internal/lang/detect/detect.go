@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync"
 	"unsafe"
+
+	"github.com/hookrail/hookrail/processors/internal/lang/detect/people"
 )
 
 // Redacted is the default replacement.
@@ -19,15 +21,19 @@ const Redacted = "[REDACTED]"
 
 // Options says what a Detector looks for.
 type Options struct {
-	// Detect lists kinds, or the groups "pii" and "secrets", in any letter case.
-	// When it is empty, every kind is on, unless there are Patterns.
+	// Detect lists kinds, or the groups "pii", "secrets" and "people", in any letter case.
+	// When it is nil, pii and secrets are on, unless there are Patterns.
 	Detect []string
 	// Patterns are users' regular expressions. None may match the empty string.
 	Patterns []string
+	// Fields are users' own names of members, columns and labels whose values are to be found.
+	Fields []string
 	// Allow lists values to leave alone, in any letter case. A * matches any characters.
 	Allow []string
 	// Placeholders are the replacement templates in use, such as "<{kind}>". They are never found again.
 	Placeholders []string
+	// OtherKinds are those that other detectors report, which placeholders may name.
+	OtherKinds []Kind
 }
 
 // Detector is safe for concurrent use.
@@ -35,7 +41,11 @@ type Detector struct {
 	kinds        map[Kind]bool
 	patterns     []*pattern
 	allow        *regexp.Regexp
-	placeholders placeholders
+	placeholders *placeholders
+	keys         *keyIndex
+	people       *people.Finder           // nil unless labelled values are wanted
+	known        *Known                   // see WithKnown
+	other        func(text string) []Span // see WithOther
 }
 
 // Replace gives the text to put in place of a value. The value has its JSON escapes decoded.
@@ -43,8 +53,8 @@ type Replace func(kind Kind, value string) string
 
 // New compiles the options.
 func New(o Options) (*Detector, error) {
-	d := &Detector{kinds: map[Kind]bool{}, placeholders: newPlaceholders(o.Placeholders)}
-	if len(o.Detect) == 0 && len(o.Patterns) == 0 {
+	d := &Detector{kinds: map[Kind]bool{}, placeholders: newPlaceholders(o.Placeholders, o.OtherKinds), keys: indexOfKeys()}
+	if o.Detect == nil && len(o.Patterns) == 0 {
 		o.Detect = []string{"pii", "secrets"}
 	}
 	for _, name := range o.Detect {
@@ -54,6 +64,15 @@ func New(o Options) (*Detector, error) {
 		}
 		for _, kind := range kinds {
 			d.kinds[kind] = true
+		}
+	}
+	if len(o.Fields) > 0 {
+		d.kinds[Field] = true
+	}
+	if d.kinds[Field] || d.kinds[Person] || d.kinds[Address] || d.kinds[BirthDate] {
+		var err error
+		if d.people, err = people.NewFinder(o.Fields); err != nil {
+			return nil, err
 		}
 	}
 	for i, source := range o.Patterns {
@@ -83,7 +102,7 @@ func New(o Options) (*Detector, error) {
 func (d *Detector) Text(s string, replace Replace) string {
 	w := newWalker(d, replace)
 	defer w.release()
-	w.content(s, "", 0)
+	w.content(s, member{}, 0)
 	if len(w.edits) == 0 {
 		return s
 	}
@@ -111,7 +130,7 @@ func (d *Detector) FindJSON(raw []byte) []Kind {
 func (d *Detector) FindText(s string) []Kind {
 	w := newWalker(d, nil)
 	defer w.release()
-	w.content(s, "", 0)
+	w.content(s, member{}, 0)
 	return w.kinds
 }
 

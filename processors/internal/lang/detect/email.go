@@ -26,7 +26,7 @@ func (sc *scanner) email(i, domain int) {
 		return
 	}
 	if start := localPartStart(s, i); start < i && !isURLUser(s, start) && !isMachineOrCode(s, start, i, domain, end) {
-		sc.add(start, end, Email)
+		sc.add(withRareSigns(s, start, i), end, Email)
 	}
 }
 
@@ -81,6 +81,22 @@ func localPartStart(s *input, atSign int) int {
 		start++
 	}
 	return start
+}
+
+// withRareSigns moves the start of a local part back over signs such as the ! in o!brien. These also join the parts of
+// paths and URLs, so the result must be a whole word, with more than slashes in it and no host's name.
+func withRareSigns(s *input, start, atSign int) int {
+	floor, first := atSign-longestLocalPart, start
+	for first > floor && s.oneOf(first-1, "!#$&*^~/") && s.is(first-2, alnum) {
+		first = s.skipBack(first-1, urlSafe|dot, longestLocalPart)
+	}
+	lead := s.slice(first, start)
+	host, _, isPath := strings.Cut(lead, "/")
+	if first < floor || !strings.ContainsAny(lead, "!#$&*^~") || isPath && has(host, dot) || !s.is(first, alnum) ||
+		first > 0 && !s.is(first-1, space|quote|nonASCII) && !s.oneOf(first-1, "<([,;:") {
+		return start
+	}
+	return first
 }
 
 // isStringPrefix reports whether the apostrophe at i opens a literal such as Python's u'…'.

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/hookrail/hookrail/processors/internal/lang/detect/people"
 )
 
 // Kind names a sort of sensitive value.
@@ -40,18 +42,28 @@ const (
 	RandomString Kind = "random_string"
 )
 
+// Labelled values. The group people is found only on request.
+const (
+	Person    = Kind(people.Person)
+	Address   = Kind(people.Address)
+	BirthDate = Kind(people.BirthDate)
+	// Field is the kind of the values of Options.Fields.
+	Field = Kind(people.Own)
+)
+
 // Pattern is the kind of whatever one of Options.Patterns matches.
 const Pattern Kind = "pattern"
 
 var (
 	personalKinds = []Kind{Email, IBAN, Card, SSN, IPv6, IPv4, Phone}
+	peopleKinds   = []Kind{Person, Address, BirthDate}
 	secretKinds   = []Kind{
 		PrivateKey, AnthropicKey, OpenAIKey, AWSKey, GoogleKey, AzureKey, GitHubToken, GitLabToken, SlackToken,
 		StripeKey, APIKey, JWT, BearerToken, URLPassword, NamedSecret, RandomString,
 	}
 )
 
-// Kinds lists the built-in kinds, personal data first. Pattern is not among them.
+// Kinds lists the kinds that are on by default, personal data first.
 func Kinds() []Kind { return slices.Concat(personalKinds, secretKinds) }
 
 // kindsNamed resolves one entry of Options.Detect.
@@ -62,13 +74,15 @@ func kindsNamed(name string) ([]Kind, error) {
 		return personalKinds, nil
 	case kind == "secrets":
 		return secretKinds, nil
-	case slices.Contains(Kinds(), kind):
+	case kind == "people":
+		return peopleKinds, nil
+	case slices.Contains(Kinds(), kind), slices.Contains(peopleKinds, kind):
 		return []Kind{kind}, nil
 	}
-	return nil, fmt.Errorf("unknown kind %q: the groups are pii and secrets, and the kinds are %v", name, Kinds())
+	return nil, fmt.Errorf("unknown kind %q: the groups are pii, secrets and people, and the kinds are %v", name, append(Kinds(), peopleKinds...))
 }
 
 // vagueness picks the kind of a value that matched twice: the one that says more about it wins.
 func (k Kind) vagueness() int {
-	return slices.Index([]Kind{Phone, BearerToken, URLPassword, NamedSecret, RandomString}, k)
+	return slices.Index([]Kind{Phone, BearerToken, URLPassword, NamedSecret, RandomString, Field}, k)
 }

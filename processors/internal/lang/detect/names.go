@@ -1,6 +1,9 @@
 package detect
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // secrecy says how sure a name makes it that its value is a secret.
 type secrecy int
@@ -135,7 +138,7 @@ func isStandIn(value string) bool {
 
 // fits reports whether a literal value is a secret under a name of this secrecy.
 func (level secrecy) fits(value string) bool {
-	if isStandIn(value) {
+	if isStandIn(value) || isValidationRule(value) || slices.Contains(passwordCaptions[:], value) {
 		return false
 	}
 	// A label, a message, or the name of a variable or header.
@@ -152,6 +155,28 @@ func (level secrecy) fits(value string) bool {
 		return len(value) >= 6 && !has(value, space|nonASCII) && !strings.ContainsAny(value, `\{[*`) && !isLocation(value) &&
 			(has(value, digit) && (has(value, letter) || len(value) >= 12) || len(value) >= 20 && all(value, alnum) && !readsAsWords(value))
 	}
+}
+
+// passwordCaptions are what files of translations hold under "password". In small letters they are weak passwords.
+var passwordCaptions = [...]string{
+	"Contraseña", "Contrasenya", "Passwort", "Kennwort", "Mot de passe", "Senha", "Palavra-passe", "Wachtwoord", "Hasło", "Heslo",
+	"Lösenord", "Salasana", "Adgangskode", "Passord", "Jelszó", "Parola", "Parolă", "Şifre", "Lozinka", "Geslo", "Kata sandi", "Mật khẩu",
+	"Пароль", "Κωδικός", "סיסמה", "كلمة المرور", "पासवर्ड", "รหัสผ่าน", "密码", "密碼", "パスワード", "비밀번호",
+}
+
+// isValidationRule knows lists of rules such as "required|min:8" and "required,min=8".
+func isValidationRule(value string) bool {
+	const rules wordList = " required nullable sometimes optional omitempty bail string confirmed min max between size len gte lte" +
+		" same different regex alpha_num alphanum numeric digits current_password required_with required_if eqfield "
+	if !strings.ContainsAny(value, "|,:=") {
+		return false
+	}
+	for rule := range strings.FieldsFuncSeq(value, func(r rune) bool { return r == '|' || r == ',' }) {
+		if !rules.has(rule[:skip(rule, 0, word)]) && !all(rule, digit) {
+			return false
+		}
+	}
+	return is(value, 0, letter)
 }
 
 // isSentence tells a description from a passphrase.

@@ -53,6 +53,10 @@ func readGap(s *input, i int) (gap byte, width int) {
 		if s.at(i+1) == 0xa0 {
 			return ' ', 2
 		}
+	case 0xe3:
+		if s.hasPrefix(i, "\u3000") {
+			return ' ', 3
+		}
 	case 0xe2:
 		if s.at(i+1) == 0x80 && s.oneOf(i+2, "\x89\xaf") {
 			return ' ', 3

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"regexp"
 	"regexp/syntax"
+	"strings"
 	"unicode/utf8"
 )
 
@@ -86,24 +87,32 @@ func (r resumable) matches(s string, from int) iter.Seq2[int, int] {
 	}
 }
 
-// ownPatterns runs users' patterns from one place to another, over everything but the payloads of data URLs.
-func (sc *scanner) ownPatterns(from, to int) {
+// ownPatterns runs users' patterns over everything after from but the payloads of data URLs.
+func (sc *scanner) ownPatterns(from int) {
 	if len(sc.patterns) == 0 {
 		return
 	}
-	start := 0
-	for i := from; ; i++ {
-		var found bool
-		if i, found = sc.s.index(i, ":", to+len("data:")); !found {
+	const scheme = "data:"
+	start, to := 0, sc.s.end()
+	for i := from; i < to; i++ {
+		next := strings.IndexByte(sc.s.slice(i, to), scheme[0])
+		if next < 0 {
 			break
 		}
-		if end := dataURLEnd(sc.s, i); end > 0 {
-			sc.ownPatternsIn(start, from, max(from, i-len("data")), false)
-			sc.cuts.keepWhole(i-len("data"), end+1, nil) // ^ matches after it.
+		end := 0
+		if i, sc.s.hitEnd = i+next, false; sc.s.hasPrefix(i, scheme) {
+			end = dataURLEnd(sc.s, i+len(scheme)-1)
+		}
+		if sc.cuts != nil && sc.s.hitEnd {
+			sc.cuts.holdFrom(i)
+			to = i
+		} else if end > 0 {
+			sc.ownPatternsIn(start, from, i, false)
+			sc.cuts.keepWhole(i, end+1, nil) // ^ matches after it.
 			start, from, i = end, end, end-1
 		}
 	}
-	sc.ownPatternsIn(start, from, max(from, to), sc.cuts != nil)
+	sc.ownPatternsIn(start, from, to, sc.cuts != nil)
 }
 
 // ownPatternsIn takes the stretch from start to end as a text of its own, and searches it from the place from.

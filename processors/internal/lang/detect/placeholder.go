@@ -1,6 +1,9 @@
 package detect
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // A reversible mask looks like [EMAIL_k3j9x2m4q7ab].
 const (
@@ -15,11 +18,11 @@ type placeholders struct {
 	longest     int
 }
 
-func newPlaceholders(templates []string) placeholders {
-	p := placeholders{longest: longestMask}
+func newPlaceholders(templates []string, otherKinds []Kind) *placeholders {
+	p := &placeholders{longest: longestMask}
 	seen := map[string]bool{"": true}
 	for _, template := range append([]string{Redacted}, templates...) {
-		for _, kind := range append(Kinds(), Pattern) {
+		for _, kind := range slices.Concat(Kinds(), peopleKinds, otherKinds, []Kind{Pattern, Field}) {
 			for _, name := range []string{string(kind), strings.ToUpper(string(kind))} {
 				if text := strings.ReplaceAll(template, "{kind}", name); !seen[text] {
 					seen[text] = true

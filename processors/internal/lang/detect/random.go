@@ -28,11 +28,19 @@ func (sc *scanner) unprefixedKey(start, end int) {
 	switch {
 	case len(run) == 84 && run[52:58] == "JQQJ99", len(run) == 86 && run[76:80] == "+ASt":
 		sc.add(start, end, AzureKey)
+	case isSuffixedKey(run):
+		sc.add(start, end, APIKey)
 	case s.at(start-1) == '~' && strings.HasSuffix(s.behind(start), "8Q~") && start >= 6 && len(run) <= 34:
 		sc.add(s.skipBack(start-3, urlSafe|dot, 3), end, AzureKey)
 	case isRandom(run) && !isPublic(s, start, end) && !sc.isLabelledPublic(start):
 		sc.add(start, end, RandomString)
 	}
+}
+
+// isSuffixedKey knows Mailchimp's keys and MaxMind's, which name their vendor at the end.
+func isSuffixedKey(run string) bool {
+	return strings.HasPrefix(run[32:], "-us") && len(run) <= 37 && all(run[:32], hex) && all(run[35:], digit) ||
+		len(run) == 40 && run[6] == '_' && strings.HasSuffix(run, "_mmk")
 }
 
 func (sc *scanner) isLabelledPublic(start int) bool {

@@ -48,20 +48,24 @@ var plainClues = [clueCount]*regexp.Regexp{
 	atSign:        regexp.MustCompile(`@$`),
 	encodedAtSign: regexp.MustCompile(`%40$`),
 	colonOrEquals: regexp.MustCompile(`[:=]$`),
-	digitRun:      regexp.MustCompile(`\d[\d ./()\xc2\xa0\xe2\x80\x89\x90-\x93\xaf-]{6}$`),
+	digitRun:      regexp.MustCompile(`\d[\d ./()\xc2\xa0\xe2\xe3\x80\x89\x90-\x93\xaf-]{6}$`),
 	ibanStart:     regexp.MustCompile(`[A-Za-z]{2}\d\d$`),
 	longToken:     regexp.MustCompile(`[\w+/-]{20}$`),
 	passwordWord:  regexp.MustCompile(`(?i)password$`),
 	bearerWord:    regexp.MustCompile(`(?i)bearer $`),
 	pemStart:      regexp.MustCompile(`(?i)---b$`),
 	commandFlag:   regexp.MustCompile(` -[-up]$`),
+	setterCall:    regexp.MustCompile(`[evy]\(["']$`),
+	foldable:      regexp.MustCompile(`[\x1b\xef]$`),
 }
 
 // referenceScan tries every clue at every byte, with no automaton and no reuse of memory.
 func referenceScan(s, name string) []span {
 	sc := scanner{Detector: scrubber(), s: new(input)}
+	folded := fold(s)
+	s = folded.text
 	sc.reset(s, name)
-	sc.memberValue()
+	sc.memberValue("")
 	for i, from := 1, 0; i <= len(s); i++ {
 		var window []rune // A rune for each byte, since regexp reads UTF-8.
 		for _, b := range []byte(s[max(from, i-shortestToken):i]) {
@@ -76,12 +80,14 @@ func referenceScan(s, name string) []span {
 			}
 		}
 	}
+	sc.unfold(folded)
 	return sc.finish()
 }
 
 func referenceText(s, name string) string {
 	for _, found := range slices.Backward(referenceScan(s, name)) {
-		s = s[:found.start] + Redacted + s[found.end:]
+		_, codes := withoutEscapes(s[found.start:found.end])
+		s = s[:found.start] + Redacted + codes + s[found.end:]
 	}
 	return s
 }
@@ -117,7 +123,7 @@ func spell(s string, random *rand.Rand) string {
 
 func checkAgainstReference(t *testing.T, s string, random *rand.Rand) {
 	sc := scanner{Detector: scrubber(), s: new(input)}
-	require.Equal(t, fmt.Sprint(referenceScan(s, "")), fmt.Sprint(sc.scan(s, "")), "%q", s)
+	require.Equal(t, fmt.Sprint(referenceScan(s, "")), fmt.Sprint(sc.scan(s, member{})), "%q", s)
 
 	if out := ScrubJSON([]byte(s)); jsontext.Value(s).IsValid() {
 		decodedStrings(t, out)
@@ -151,7 +157,7 @@ func TestPlainPatternsMatchWhatIsFound(t *testing.T) {
 	for _, kind := range Kinds() {
 		pattern, matched := regexp.MustCompile(patterns[kind]), 0
 		for _, c := range corpus.Sensitive() {
-			if Kind(c.Kind) == kind && pattern.MatchString(corpus.Unmarked(c.Text)) {
+			if Kind(c.Kind) == kind && pattern.MatchString(fold(corpus.Unmarked(c.Text)).text) {
 				matched++
 			} else if Kind(c.Kind) == kind {
 				require.NotContains(t, personalKinds, kind, c.Text)

@@ -35,18 +35,34 @@ func (p *progress) furthest() int {
 	return max(slices.Max(p.checked[:]), p.valueEnd, p.ipv6End, p.ibanEnd)
 }
 
+// member is what the JSON around a text says of it.
+type member struct {
+	name  string
+	kind  Kind // of the whole text, if that is known
+	isKey bool // the text is itself a name, or a number
+}
+
 // scan returns the values in s, in order and apart. The result is good until the next call.
-func (sc *scanner) scan(s, name string) []span {
+func (sc *scanner) scan(s string, m member) []span {
 	i, state := clues.advance(s, 0, 0)
-	if state&clues.last == 0 && len(sc.patterns) == 0 && !mayEndSecretName(name, len(name)) {
+	if state&clues.last == 0 && len(sc.patterns) == 0 && sc.Streams() && m.kind == "" && !mayEndSecretName(m.name, len(m.name)) {
 		return nil
 	}
-	sc.reset(s, name)
+	folded := fold(s)
+	if len(folded.units) > 0 {
+		i, state = clues.advance(folded.text, 0, 0)
+	}
+	sc.reset(folded.text, m.name)
 	if len(sc.kinds) > 0 {
-		sc.memberValue()
+		sc.memberValue(m.kind)
 		sc.followClues(i, state)
 	}
-	sc.ownPatterns(0, len(s))
+	sc.labelledValues()
+	sc.unfold(folded)
+	sc.ownPatterns(0)
+	if !m.isKey {
+		sc.otherDetectors()
+	}
 	return sc.finish()
 }
 
@@ -112,6 +128,9 @@ func (sc *scanner) check(c clue, i int) (resume int) {
 		sc.checked[c] = sc.privateKey(i - 1)
 	case commandFlag:
 		sc.flag(i - len("--"))
+	case setterCall:
+		sc.setter(i - 1)
+	case foldable: // It only keeps scan from passing over the text.
 	}
 	return 0
 }

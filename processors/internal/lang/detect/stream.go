@@ -20,7 +20,14 @@ const (
 	longestLead = 2*longestLocalPart + utf8.UTFMax
 )
 
-var errReleased = errors.New("a value starts in text that was already released")
+var (
+	errReleased   = errors.New("a value starts in text that was already released")
+	errNeedsWhole = errors.New("these kinds can be found only in a whole text")
+)
+
+// Streams reports whether Piece can be used. It cannot if a label may mark a value that stood earlier, or if
+// another detector must read the text.
+func (d *Detector) Streams() bool { return d.people == nil && d.known == nil && d.other == nil }
 
 // Piece takes the next piece of a streamed text, with the carry that it last returned. It releases the text that no
 // continuation could change, with its values replaced. However a text is cut, the releases add up to what Text makes
@@ -30,6 +37,8 @@ func (d *Detector) Piece(piece bus.Piece, replace Replace) (bus.Piece, error) {
 	switch {
 	case err != nil:
 		return bus.Piece{}, err
+	case !d.Streams():
+		return bus.Piece{}, errNeedsWhole
 	case stream.released == 0 && piece.Last:
 		return bus.Piece{Text: d.Text(stream.text, replace), Last: true}, nil
 	case stream.released == 0 && mayBeDocument(stream.text):
@@ -37,31 +46,36 @@ func (d *Detector) Piece(piece bus.Piece, replace Replace) (bus.Piece, error) {
 	}
 	w := newWalker(d, replace)
 	defer w.release()
-	spans, cut := w.scanner.scanFrom(stream.known(), stream.released, !piece.Last)
+	folded := fold(stream.known())
+	spans, cut := w.scanner.scanFrom(folded, stream.released, !piece.Last)
 	if len(spans) > 0 && spans[0].start < stream.released {
 		return bus.Piece{}, errReleased
 	}
 	w.replaceSpans(stream.text, spans)
+	context := cut - folded.rawEnd(max(0, folded.offset(cut)-lookBehind-d.placeholders.longest))
 	return bus.Piece{
 		Text:  view(splice(stream.text[:cut], w.edits)[stream.released:]),
-		Carry: stream.carry(cut, lookBehind+d.placeholders.longest),
+		Carry: stream.carry(cut, context),
 		Last:  piece.Last,
 	}, nil
 }
 
 // scanFrom is scan for a text of which all before from has been dealt with. If the text goes on, it returns only the
 // values before a cut, from which a later scan can start afresh.
-func (sc *scanner) scanFrom(s string, from int, goesOn bool) (spans []span, cut int) {
-	sc.reset(s, "")
-	if !goesOn {
-		sc.followClues(clues.advance(s, from, 0))
-		sc.ownPatterns(from, len(s))
-		return sc.finish(), len(s)
+func (sc *scanner) scanFrom(folded folding, from int, goesOn bool) (spans []span, cut int) {
+	sc.reset(folded.text, "")
+	if goesOn {
+		sc.cuts = &cuts{held: len(folded.text)}
 	}
-	sc.cuts = &cuts{held: len(s)}
-	i, state := sc.followClues(clues.advance(s, from, 0))
-	sc.cuts.holdFrom(min(sc.leadStart(i), sc.leadStart(i-clues.longestBegun(state))))
-	sc.ownPatterns(from, max(from, sc.cuts.held))
+	i, state := sc.followClues(clues.advance(folded.text, folded.offset(from), 0))
+	if goesOn {
+		sc.cuts.holdFrom(min(sc.leadStart(i), sc.leadStart(i-clues.longestBegun(state))))
+	}
+	sc.unfold(folded)
+	sc.ownPatterns(from)
+	if !goesOn {
+		return sc.finish(), len(folded.raw)
+	}
 	for _, found := range sc.spans {
 		sc.s.hitEnd = false
 		if sc.placeholders.cover(sc.s, found.start, found.end); sc.s.hitEnd {

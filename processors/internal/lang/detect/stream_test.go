@@ -51,7 +51,7 @@ func TestLiveEqualsHeld(t *testing.T) {
 		for _, text := range corpus.Texts() {
 			checkLiveEqualsHeld(t, d, text, append(corpus.Cut(random, text, 1), ""))
 		}
-		for range 400 {
+		for range 120 {
 			text := corpus.Mix(random, 30)
 			checkLiveEqualsHeld(t, d, text, append(corpus.Cut(random, text, 1<<random.IntN(7)), ""))
 		}

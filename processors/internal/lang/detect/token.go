@@ -1,110 +1,44 @@
 package detect
 
-import "strings"
+import (
+	"slices"
+	"sync"
+)
 
-// keyFormat is a vendor's prefix and the characters that follow it.
-type keyFormat struct {
-	prefix            string
-	body              class
-	shortest, longest int
-	kind              Kind
+// keyIndex finds the formats whose prefix may start with two bytes, the longest prefix first.
+type keyIndex struct {
+	starts  [256]uint64 // for each first byte, a bit for each second byte
+	formats map[string][]*keyFormat
 }
 
-// keyFormats lists a longer prefix before one that it starts with.
-var keyFormats = [...]keyFormat{
-	{"sk-ant-", urlSafe, 20, unbounded, AnthropicKey},
-	{"sk-or-v1-", alnum, 32, unbounded, APIKey}, // OpenRouter
-	{"sk-proj-", urlSafe, 20, unbounded, OpenAIKey},
-	{"sk-svcacct-", urlSafe, 20, unbounded, OpenAIKey},
-	{"sk-admin-", urlSafe, 20, unbounded, OpenAIKey},
-	{"sk-", urlSafe, 20, unbounded, OpenAIKey},
-	{"AKIA", upper | digit, 16, 16, AWSKey},
-	{"ASIA", upper | digit, 16, 16, AWSKey},
-	{"ABIA", upper | digit, 16, 16, AWSKey},
-	{"ACCA", upper | digit, 16, 16, AWSKey},
-	{"ABSK", alnum | base64Sign, 100, unbounded, AWSKey}, // Bedrock
-	{"AIza", urlSafe, 30, 45, GoogleKey},
-	{"ya29.", urlSafe | dot, 20, unbounded, GoogleKey},
-	{"GOCSPX-", urlSafe, 24, 40, GoogleKey},
-	{"ghp_", alnum, 20, 255, GitHubToken},
-	{"gho_", alnum, 20, 255, GitHubToken},
-	{"ghu_", alnum, 20, 255, GitHubToken},
-	{"ghs_", alnum, 20, 255, GitHubToken},
-	{"ghr_", alnum, 20, 255, GitHubToken},
-	{"github_pat_", word, 22, 255, GitHubToken},
-	{"glpat-", urlSafe | dot, 20, unbounded, GitLabToken},
-	{"gldt-", urlSafe, 20, unbounded, GitLabToken},
-	{"glrt-", urlSafe | dot, 20, unbounded, GitLabToken},
-	{"glptt-", urlSafe, 20, unbounded, GitLabToken},
-	{"glcbt-", urlSafe, 20, unbounded, GitLabToken},
-	{"xoxb-", urlSafe, 15, unbounded, SlackToken},
-	{"xoxp-", urlSafe, 15, unbounded, SlackToken},
-	{"xoxa-", urlSafe, 15, unbounded, SlackToken},
-	{"xoxr-", urlSafe, 15, unbounded, SlackToken},
-	{"xoxs-", urlSafe, 15, unbounded, SlackToken},
-	{"xoxe-", urlSafe, 15, unbounded, SlackToken},
-	{"xoxc-", urlSafe, 15, unbounded, SlackToken},
-	{"xapp-", urlSafe, 15, unbounded, SlackToken},
-	{"sk_live_", alnum, 16, 255, StripeKey},
-	{"sk_test_", alnum, 16, 255, StripeKey},
-	{"rk_live_", alnum, 16, 255, StripeKey},
-	{"rk_test_", alnum, 16, 255, StripeKey},
-	{"whsec_", alnum | base64Sign, 24, 255, StripeKey},
-	{"hf_", alnum, 30, 40, APIKey},                          // Hugging Face
-	{"gsk_", alnum, 40, 64, APIKey},                         // Groq
-	{"xai-", alnum, 60, 100, APIKey},                        // xAI
-	{"pplx-", alnum, 40, 64, APIKey},                        // Perplexity
-	{"r8_", alnum, 35, 40, APIKey},                          // Replicate
-	{"nvapi-", urlSafe, 40, 100, APIKey},                    // NVIDIA
-	{"lsv2_", word, 32, 64, APIKey},                         // LangSmith
-	{"pcsk_", word, 40, 100, APIKey},                        // Pinecone
-	{"tvly-", urlSafe, 30, 64, APIKey},                      // Tavily
-	{"npm_", alnum, 36, 36, APIKey},                         // npm
-	{"pypi-AgE", urlSafe, 50, unbounded, APIKey},            // PyPI
-	{"rubygems_", hex, 48, 48, APIKey},                      // RubyGems
-	{"dckr_pat_", urlSafe, 24, 64, APIKey},                  // Docker Hub
-	{"ATATT", urlSafe, 100, unbounded, APIKey},              // Atlassian
-	{"ATBB", alnum, 28, 40, APIKey},                         // Bitbucket
-	{"dop_v1_", hex, 64, 64, APIKey},                        // DigitalOcean
-	{"doo_v1_", hex, 64, 64, APIKey},                        // DigitalOcean
-	{"dapi", hex, 32, 32, APIKey},                           // Databricks
-	{"LTAI", alnum, 16, 20, APIKey},                         // Alibaba Cloud
-	{"hvs.", urlSafe, 24, unbounded, APIKey},                // Vault
-	{"SG.", urlSafe | dot, 60, 70, APIKey},                  // SendGrid
-	{"SK", hex, 32, 32, APIKey},                             // Twilio
-	{"shpat_", hex, 32, 32, APIKey},                         // Shopify
-	{"shpss_", hex, 32, 32, APIKey},                         // Shopify
-	{"lin_api_", alnum, 40, 40, APIKey},                     // Linear
-	{"ntn_", alnum, 40, 50, APIKey},                         // Notion
-	{"sbp_", hex, 40, 40, APIKey},                           // Supabase
-	{"glsa_", word, 41, 41, APIKey},                         // Grafana
-	{"ops_eyJ", alnum | base64Sign, 250, unbounded, APIKey}, // 1Password
-	{"sq0atp-", urlSafe, 22, 60, APIKey},                    // Square
-	{"sq0csp-", urlSafe, 43, 43, APIKey},                    // Square
-	{"key-", hex, 32, 32, APIKey},                           // Mailgun
-	{"AGE-SECRET-KEY-1", upper | digit, 58, 58, PrivateKey}, // age
-}
-
-// keyStarts holds, for each first byte, a bit for each second byte that some prefix goes on with.
-var keyStarts = func() (table [256]uint64) {
-	for _, f := range keyFormats {
-		table[f.prefix[0]] |= 1 << (f.prefix[1] % 64)
+var indexOfKeys = sync.OnceValue(func() *keyIndex {
+	index := &keyIndex{formats: map[string][]*keyFormat{}}
+	for i := range keyFormats {
+		f := &keyFormats[i]
+		index.starts[f.prefix[0]] |= 1 << (f.prefix[1] % 64)
+		index.formats[f.prefix[:2]] = append(index.formats[f.prefix[:2]], f)
 	}
-	return table
-}()
+	for _, formats := range index.formats {
+		slices.SortFunc(formats, func(a, b *keyFormat) int { return len(b.prefix) - len(a.prefix) })
+	}
+	return index
+})
+
+// longestKeyLead is how far before its long run a key may start.
+const longestKeyLead = 24
 
 // token checks the long run of base64 characters that starts at start, and returns how far it read.
 func (sc *scanner) token(start int) int {
 	s := sc.s
 	end := s.skip(start, tokenish)
-	if s.at(start-1) == '.' { // A prefix such as "ya29." stands before the run.
-		if keyEnd, ok := sc.vendorKey(s.skipBack(start-1, alnum, len("ya29"))); ok {
-			return max(end, keyEnd)
+	if s.oneOf(start-1, ".:~=") { // A prefix such as "ya29." stands before the run.
+		for i := s.skipBack(start-1, word|dot, longestKeyLead); i < start; i++ {
+			if !s.is(i, alnum) || s.startsWord(i, alnum) {
+				if keyEnd, ok := sc.vendorKey(i); ok {
+					return max(end, keyEnd)
+				}
+			}
 		}
-	}
-	if host := "hooks.slack."; strings.HasSuffix(s.behind(start), host) && s.hasPrefix(start, "com/services/T") {
-		sc.add(start+len("com/services/"), end, SlackToken)
-		return end
 	}
 	first := start
 	if s.at(start-1) == '\\' && s.oneOf(start, "nrt") {
@@ -133,12 +67,11 @@ func (sc *scanner) token(start int) int {
 // vendorKey checks for a key that starts at i, and says how far it read.
 func (sc *scanner) vendorKey(i int) (end int, found bool) {
 	s := sc.s
-	if keyStarts[s.at(i)]&(1<<(s.at(i+1)%64)) == 0 {
+	if sc.keys.starts[s.at(i)]&(1<<(s.at(i+1)%64)) == 0 {
 		return 0, false
 	}
-	for k := range keyFormats {
-		f := &keyFormats[k]
-		if f.prefix[0] != s.at(i) || !s.hasPrefix(i, f.prefix) {
+	for _, f := range sc.keys.formats[s.slice(i, i+2)] {
+		if !s.hasPrefix(i, f.prefix) {
 			continue
 		}
 		start := i + len(f.prefix)
@@ -149,8 +82,11 @@ func (sc *scanner) vendorKey(i int) (end int, found bool) {
 		}
 		if f.body&base64Sign != 0 {
 			end = paddingEnd(s, end)
-		} else if f.prefix == "ATATT" && s.at(end) == '=' {
-			end = s.skip(end+1, alnum)
+		}
+		if s.oneOf(start-1, "/=") {
+			i = start
+		} else if s.oneOf(i, ".:") {
+			i = keyIDStart(s, i)
 		}
 		sc.add(i, end, f.kind)
 		return end, true
@@ -158,12 +94,24 @@ func (sc *scanner) vendorKey(i int) (end int, found bool) {
 	return 0, false
 }
 
+// keyIDStart returns the start of the id before the inner prefix at i. Telegram's follows the word "bot" in a URL.
+func keyIDStart(s *input, i int) int {
+	if s.at(i) == ':' {
+		return s.skipBack(i, digit, longestKeyLead)
+	}
+	start := s.skipBack(i, alnum, longestKeyLead)
+	if s.at(start-1) == '\\' && s.oneOf(start, "nrt") {
+		start++
+	}
+	return start
+}
+
 // isKeyBody tells a key from words that happen to follow a prefix, as in sk-learn-model-selection-v2.
 func isKeyBody(f *keyFormat, body string) bool {
 	if f.prefix == "hf_" || f.prefix == "npm_" {
 		return !readsAsWords(body)
 	}
-	if f.body&(hyphen|underscore) == 0 {
+	if f.body&(hyphen|underscore) == 0 || f.body&lower == 0 {
 		return true
 	}
 	longest := 0

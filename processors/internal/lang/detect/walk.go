@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/hookrail/hookrail/processors/internal/lang/detect/people"
 )
 
 const (
@@ -44,7 +46,12 @@ type container struct {
 	wantsName bool
 	renamed   bool
 	shape     shape
-	call      toolCallSigns
+	// For labelled values: what member says, and what the names so far say together.
+	field  people.Field
+	record people.Record
+	// For Kubernetes: it has the kind Secret; it is what would then be the Secret's values.
+	isSecret, secretData bool
+	call                 toolCallSigns
 	// Where its own entries start in the walker's lists.
 	names, held, matches int
 }
@@ -54,12 +61,6 @@ type memberName struct {
 	start, end int
 	edited     bool
 	text       string
-}
-
-// heldMember is a string that is read only once its object has ended, when it is known whether that is a provider's.
-type heldMember struct {
-	name       string
-	start, end int
 }
 
 var walkers = sync.Pool{New: func() any { return &walker{scanner: scanner{s: new(input)}} }}
@@ -103,16 +104,13 @@ func (w *walker) document(s, name string, level int) {
 				w.name(s, i+1, end, escaped)
 			} else if w.literal != nil {
 				top.call.noteValue(top.member, s[i+1:end])
-				w.str(s, i+1, end, escaped, top.member, level)
+				w.str(s, i+1, end, escaped, member{name: top.member}, level)
 			} else if !w.hold(top, s, i+1, end) {
-				w.str(s, i+1, end, escaped, top.member, level)
+				w.str(s, i+1, end, escaped, member{name: top.member}, level)
 			}
 			i = end + 1
 		case '{', '[':
-			w.open = append(w.open, container{
-				object: b == '{', wantsName: b == '{', name: top.member, member: top.member,
-				names: len(w.names), held: len(w.held), matches: w.literal.count(),
-			})
+			w.begin(b == '{')
 			i++
 		case '}', ']':
 			if len(w.open) > floor+1 {
@@ -124,7 +122,7 @@ func (w *walker) document(s, name string, level int) {
 			i++
 		case '-', '0', '1', '2', '3', '4', '5', '6', '7', '8', '9':
 			end := skip(s, i, alnum|hyphen|dot|base64Sign)
-			w.number(s, i, end, top.member)
+			w.number(s, i, end, top)
 			i = end
 		default:
 			i++
@@ -147,45 +145,17 @@ func (w *walker) name(s string, start, end int, escaped bool) {
 	top.member, top.wantsName = memberContext(top, text), false
 	if w.literal != nil {
 		top.call.noteName(text)
+	} else if finder := w.scanner.people; finder != nil {
+		top.field = top.record.Note(finder.Field(top.member))
 	}
 	if w.literal != nil || !top.shape.noteName(text) {
-		w.text(text, "")
+		w.text(text, member{isKey: true})
 	}
 	if edits := w.edits[firstEdit:]; len(edits) > 0 {
 		entry.edited, entry.text, top.renamed = true, view(splice(text, edits)), true
 		liftEdits(edits, s, start)
 	}
 	w.names = append(w.names, entry)
-}
-
-// hold sets a string aside if it may be part of a provider's message structure.
-func (w *walker) hold(top *container, s string, start, end int) bool {
-	switch top.member {
-	case "name", "Name", "key", "Key":
-		top.label = s[start:end]
-	}
-	if !top.object || !top.shape.noteValue(top.member, s[start:end]) {
-		return false
-	}
-	w.held = append(w.held, heldMember{top.member, start, end})
-	return true
-}
-
-func (w *walker) close(s string, level int) {
-	c := w.open[len(w.open)-1]
-	w.open = w.open[:len(w.open)-1]
-	for i := c.held; i < len(w.held); i++ {
-		if m := w.held[i]; !c.shape.isStructure(c.name, m.name, s[m.start:m.end]) {
-			w.str(s, m.start, m.end, strings.Contains(s[m.start:m.end], `\`), m.name, level)
-		}
-	}
-	if w.literal != nil && c.call.isToolCall(c.name) {
-		w.literal.dropToolCall(c.matches)
-	}
-	if c.renamed {
-		w.numberRepeatedNames(s, w.names[c.names:])
-	}
-	w.names, w.held = w.names[:c.names], w.held[:c.held]
 }
 
 // numberRepeatedNames keeps the names of an object distinct: the second "[REDACTED]" becomes "[REDACTED] (2)".
@@ -213,27 +183,27 @@ func (w *walker) numberRepeatedNames(s string, names []memberName) {
 }
 
 // str adds the edits for the string whose contents are s[start:end].
-func (w *walker) str(s string, start, end int, escaped bool, name string, level int) {
+func (w *walker) str(s string, start, end int, escaped bool, m member, level int) {
 	text, firstEdit := s[start:end], len(w.edits)
-	if w.prompt && level == 0 && w.usedByProvider(name, text) {
+	if w.prompt && level == 0 && w.usedByProvider(m.name, text) {
 		return
 	}
 	if escaped {
 		w.decoded[level] = unescape(slices.Grow(w.decoded[level][:0], len(text)), text)
 		text = view(w.decoded[level])
 	}
-	w.content(text, name, level+1)
+	w.content(text, m, level+1)
 	if len(w.edits) > firstEdit {
 		liftEdits(w.edits[firstEdit:], s, start)
 	}
 }
 
 // content adds the edits for decoded text, which may itself be JSON.
-func (w *walker) content(s, name string, level int) {
-	if level <= maxEmbedding && isDocument(s) {
-		w.document(s, name, level)
+func (w *walker) content(s string, m member, level int) {
+	if m.kind == "" && level <= maxEmbedding && isDocument(s) {
+		w.document(s, m.name, level)
 	} else {
-		w.text(s, name)
+		w.text(s, m)
 	}
 }
 
@@ -247,32 +217,37 @@ func isDocument(s string) bool {
 		oneOf(s, skipBack(s, len(s), space, len(s))-1, `}]"`) && jsontext.Value(bytesOf(s)).IsValid(lenient...)
 }
 
-func (w *walker) text(s, name string) {
+func (w *walker) text(s string, m member) {
 	if w.literal != nil {
 		w.edits = w.literal.visit(s, w.edits)
 	} else {
-		w.replaceSpans(s, w.scanner.scan(s, name))
+		w.replaceSpans(s, w.scanner.scan(s, m))
 	}
 }
 
 func (w *walker) replaceSpans(s string, spans []span) {
 	for _, found := range spans {
-		if text, ok := w.replacement(found.kind, s[found.start:found.end]); ok {
-			w.edits = append(w.edits, edit{found.start, found.end, text})
+		value, codes := s[found.start:found.end], ""
+		if found.kind != Pattern {
+			value, codes = withoutEscapes(value)
+		}
+		if text, ok := w.replacement(found.kind, value); ok {
+			w.edits = append(w.edits, edit{found.start, found.end, text + codes})
 		}
 	}
 }
 
 // number turns a number into a string if the whole of it is a value to replace.
-func (w *walker) number(s string, start, end int, name string) {
+func (w *walker) number(s string, start, end int, top *container) {
 	digits := strings.TrimSuffix(s[start:end], ".0") // A data frame with gaps writes its integers so.
-	if w.literal != nil || !all(digits, digit) {
+	m := member{name: top.member, kind: w.labelledKind(top.record, top.field, digits), isKey: true}
+	if w.literal != nil || m.kind == "" && !all(digits, digit) {
 		return
 	}
 	if len(digits) < shortestCode { // A flag or a count, whatever its name.
-		name = ""
+		m.name = ""
 	}
-	if found := w.scanner.scan(digits, name); len(found) == 1 && found[0].end-found[0].start == len(digits) {
+	if found := w.scanner.scan(digits, m); len(found) == 1 && found[0].end-found[0].start == len(digits) {
 		if text, ok := w.replacement(found[0].kind, digits); ok {
 			w.edits = append(w.edits, edit{start, end, `"` + escape(text) + `"`})
 		}
