@@ -68,6 +68,14 @@ cases:
       changes:
         model.prompt: Write to [REDACTED] today.
 
+  - name: a labelled name is masked wherever it stands
+    event:
+      model: {name: any-model, prompt: "Greet Mira. First name: Mira"}
+    expect:
+      verdict: continue
+      changes:
+        model.prompt: "Greet [REDACTED]. First name: [REDACTED]"
+
   - name: a long prompt is denied
     event:
       model: {name: any-model, context_tokens: 100001}

@@ -45,10 +45,18 @@ hooks:
     with:
       reason: Mail may go only to example.com.
 
-  # Masks personal data and secrets in prompts, replies and tool results. Rules that need
-  # the real values go above it.
+  # Masks personal data and secrets in prompts and tool results, with the names, addresses and
+  # dates of birth that a label marks. Rules that need the real values go above it.
   - name: redact
     type: redact
+    points: [before_model, after_tool]
+    with:
+      detect: [pii, secrets, people]
+
+  # Replies are masked without `people`, which would make a streamed reply wait for its end.
+  - name: redact-replies
+    type: redact
+    points: [after_model]
 
   - name: prompt-size
     type: token_limit
