@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/processors/internal/store/identity"
 )
 
 // attempts returns two attempts at one event, for each way that a sender tells them apart.
@@ -75,4 +77,26 @@ func TestAnEarlierPollOfASettledWaitIsNotCharged(t *testing.T) {
 	f.settle(s, after("a", 120))
 	_, _, err := s.Reserve(generous(t), e[0], claim(b, 300))
 	require.ErrorIs(t, err, ErrAttemptEnded)
+}
+
+func TestAResendIsKnownBesideEarlierWorkers(t *testing.T) {
+	for name, requests := range map[string]identity.Requests{"one settled it": nil, "one reserved it": {"k3j5x2m4"}} {
+		t.Run(name, func(t *testing.T) {
+			f, b, e := newFleet(t), tokenBudget(1000), attempts()["by expirytime"]
+			e[0].AttemptID, e[1].AttemptID = "1", "2"
+			s, r := f.worker(), newReservation(e[0], claim(b, 300))
+			f.reserve(s, e[0], claim(b, 300))
+			f.settle(s, after("a", 120))
+			require.NoError(t, s.store.Submit(operation{Head: r.account, Deadline: time.Now().Add(time.Minute), Run: func(t *tx) error {
+				c := t.Read(r.call)
+				c.Settled = slices.Clone(c.Settled)
+				c.Settled[0].Requests = requests
+				t.Write(r.call, c, time.Hour)
+				return nil
+			}}).Wait())
+			_, _, err := f.worker().Reserve(generous(t), e[0], claim(b, 300))
+			require.ErrorIs(t, err, ErrAttemptEnded)
+			assert.NotNil(t, f.reserve(s, e[1], claim(b, 300)))
+		})
+	}
 }
