@@ -50,7 +50,7 @@ func (c *Client) exchange(ctx context.Context, event *bus.Event, msg *nats.Msg, 
 			var decision bus.Decision
 			if decision, err = c.readDecision(ctx, event, reply, deadline); err == nil {
 				if decision.Code != bus.CodeOverloaded {
-					return decision, nil
+					return c.bestDecision(ctx, event, decision, waiter, &x, deadline), nil
 				}
 				x.shed = append(x.shed, decision)
 			}
@@ -74,13 +74,28 @@ func (c *Client) exchange(ctx context.Context, event *bus.Event, msg *nats.Msg, 
 	return bus.Decision{}, x.failure
 }
 
+// bestDecision holds a transient denial back while copies of the event are still out.
+// One of them may pass, and a budget would then be charged for a call that is not made.
+func (c *Client) bestDecision(ctx context.Context, event *bus.Event, first bus.Decision, w *waiter, x *attempts, deadline time.Time) bus.Decision {
+	for out := x.unanswered; out > 0 && first.Code.Transient(); out-- {
+		reply, err := w.next(ctx, min(x.silence, time.Until(deadline)))
+		if err != nil {
+			break
+		}
+		if later, err := c.readDecision(ctx, event, reply, deadline); err == nil && !later.Code.Transient() {
+			return later
+		}
+	}
+	return first
+}
+
 // attempts is what an exchange has met so far.
 type attempts struct {
 	silence time.Duration
 	// backoff is how long to hold the next attempt back. It is zero after silence, which was wait enough.
 	backoff       time.Duration
 	quickFailures int
-	unanswered    bool
+	unanswered    int
 	answered      bool
 	shed          []bus.Decision
 	failure       error
@@ -93,7 +108,7 @@ func (x *attempts) giveUp(err error) bool {
 		x.failure = err
 	}
 	if errors.Is(err, errNoAnswer) {
-		x.unanswered, x.backoff, x.silence = true, 0, 2*x.silence
+		x.unanswered, x.backoff, x.silence = x.unanswered+1, 0, 2*x.silence
 		return false
 	}
 	x.backoff = (10*time.Millisecond + rand.N(10*time.Millisecond)) << min(x.quickFailures, 4)
@@ -103,7 +118,7 @@ func (x *attempts) giveUp(err error) bool {
 		x.noWorkerSince = time.Now()
 	}
 	// An attempt that is still out may yet be answered.
-	return !x.unanswered && (len(x.shed) >= maxShedAttempts || absent && time.Since(x.noWorkerSince) >= noWorkerTimeout)
+	return x.unanswered == 0 && (len(x.shed) >= maxShedAttempts || absent && time.Since(x.noWorkerSince) >= noWorkerTimeout)
 }
 
 func (c *Client) attempt(ctx context.Context, event *bus.Event, msg *nats.Msg, w *waiter, x *attempts, deadline time.Time) (*nats.Msg, error) {
