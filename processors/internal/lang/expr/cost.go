@@ -7,6 +7,7 @@ import (
 	"cel.dev/cel-go/common/overloads"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
 )
 
 const bytesPerCost = 16
@@ -28,6 +29,13 @@ func (costBySize) CallCost(function, _ string, args []ref.Val, _ ref.Val) *uint6
 		for _, arg := range args {
 			text, _ := arg.(types.String)
 			size += len(text)
+		}
+	case "sets.contains", "sets.equivalent", "sets.intersects":
+		for _, arg := range args {
+			if items, isList := arg.(traits.Sizer); isList {
+				count, _ := items.Size().(types.Int)
+				size += sizeOf(arg) + int(count)*bytesPerCost
+			}
 		}
 	default:
 		if slices.Contains(helperNames, function) {

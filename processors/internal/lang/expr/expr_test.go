@@ -1,7 +1,9 @@
 package expr_test
 
 import (
+	"crypto/sha256"
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -212,4 +214,40 @@ func TestRecordConditions(t *testing.T) {
 	}
 	_, err := expr.CompileRecordCondition(`tool.name == "a"`)
 	assert.ErrorContains(t, err, "undeclared reference to 'tool'")
+}
+
+func TestSetsTakeLinearWork(t *testing.T) {
+	allHold(t, call(`{"a":[1,2.0,"x",{"p":1,"q":[2]},1.0,{"q":[2.0],"p":1}]}`),
+		`tool.args.a.distinct() == [1, 2, "x", {"p": 1, "q": [2]}]`, `sets.contains(tool.args.a, [2, 1])`, `!sets.contains(tool.args.a, ["1"])`,
+		`sets.contains([], [])`, `sets.equivalent([1, 2, 2], [2, 1])`, `!sets.equivalent([1], [1, 2])`, `!sets.equivalent([1, 2], [1])`,
+		`sets.intersects([1, 2], [2, 3])`, `!sets.intersects([1], [])`)
+	// Pair by pair, each of these would take ten billion steps.
+	numbers := strings.ReplaceAll(fmt.Sprint(rand.Perm(100_000)), " ", ",")
+	long := call(`{"a":` + numbers + `}`)
+	allHold(t, long, `tool.args.a.distinct().size() == 100000`, `sets.contains(tool.args.a, tool.args.a)`)
+	_, err := holds(t, `tool.args.a.all(x, sets.contains(tool.args.a, [x]))`, long)
+	require.ErrorContains(t, err, "limit on its work")
+}
+
+func TestHashAndFromJSON(t *testing.T) {
+	event := call(`{"a":{"x":12,"y":["\u00e9"]},"b":{"y":["é"],"x":12.0},"text":"{\"id\": 7}","twice":"{\"a\":1,\"a\":2}"}`)
+	allHold(t, event, `hash(tool.args.a) == hash(tool.args.b)`, `hash(12) != hash("12")`, `hash(["a", "b"]) != hash(["ab"])`,
+		`hash([[1], 2]) != hash([[1, 2]])`, `hash(null) != hash("null")`, `hash(true) != hash("true")`, `hash(1e2) == hash(100u)`,
+		`hash("a") == "`+fmt.Sprintf("%x", sha256.Sum256([]byte("s\x01a")))+`"`, `fromJson(tool.args.text).id == 7`)
+	for _, source := range []string{`fromJson("no") == 1`, `fromJson("") == 1`, `fromJson(tool.args.twice).a == 1`} {
+		_, err := holds(t, source, event)
+		require.ErrorContains(t, err, "not JSON", source)
+	}
+}
+
+func TestLiteralsThatCanNeverMatch(t *testing.T) {
+	for source, warns := range map[string]bool{
+		`tool.annotations.kind == "Shell"`: true, `"bash" != tool.annotations.kind`: true, `point in ["before_tool", "before-model"]`: true,
+		`tenant == "acme*"`: true, `hostMatches(tool.args.url, "https://example.org")`: true,
+		`tool.annotations.kind in ["shell", ""]`: false, `tool.name == "Shell"`: false, `tool.args.kind == "Shell"`: false, `agent == "Bot_1"`: false,
+	} {
+		program, err := expr.CompileCondition(source)
+		require.NoError(t, err)
+		assert.Equal(t, warns, len(program.Warnings()) > 0, source)
+	}
 }

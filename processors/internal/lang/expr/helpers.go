@@ -1,9 +1,12 @@
 package expr
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"reflect"
+	"strings"
 	"sync"
 
 	"cel.dev/cel-go/cel"
@@ -11,13 +14,14 @@ import (
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 
+	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors/internal/lang/detect"
 	"github.com/hookrail/hookrail/processors/internal/lang/match"
 	"github.com/hookrail/hookrail/processors/internal/lang/shell"
 )
 
 var helperNames = []string{
-	"runs", "opaque", "commands", "touches", "glob", "pathMatches", "within", "hostMatches", "hasSecret", "hasPII", "toJson",
+	"runs", "opaque", "commands", "touches", "glob", "pathMatches", "within", "hostMatches", "hasSecret", "hasPII", "toJson", "fromJson", "hash",
 }
 
 func helpers() []cel.EnvOption {
@@ -40,7 +44,27 @@ func helpers() []cel.EnvOption {
 		finder("hasSecret", "secrets"),
 		finder("hasPII", "pii"),
 		ofJSON("toJson", cel.StringType, func(text []byte) ref.Val { return types.String(text) }),
+		cel.Function("fromJson", cel.Overload("fromJson", []*cel.Type{cel.StringType}, cel.DynType, cel.UnaryBinding(fromJSON))),
+		cel.Function("hash", cel.Overload("hash", []*cel.Type{cel.DynType}, cel.StringType, cel.UnaryBinding(hash))),
 	}
+}
+
+func fromJSON(value ref.Val) ref.Val {
+	text, _ := value.(types.String)
+	raw := bus.JSON(strings.TrimPrefix(string(text), "\ufeff"))
+	if bus.CheckJSON(raw) != nil {
+		return failed(errors.New("fromJson() was given text that is not JSON"))
+	}
+	return parse(raw)
+}
+
+func hash(value ref.Val) ref.Val {
+	canonical, err := appendCanonical(nil, value)
+	if err != nil {
+		return types.WrapErr(err)
+	}
+	sum := sha256.Sum256(canonical)
+	return types.String(hex.EncodeToString(sum[:]))
 }
 
 func runs(text, patternText string) (bool, error) {

@@ -233,6 +233,9 @@ func divide(a, b ref.Val) ref.Val {
 }
 
 func isIn(item, container ref.Val) ref.Val {
+	if named, isNamed := container.(*namedList); isNamed {
+		return named.Contains(item)
+	}
 	items, isList := container.(traits.Lister)
 	if _, isNumber := asFloat(item); isList && isNumber {
 		for it := items.Iterator(); it.HasNext() == types.True; {

@@ -16,6 +16,7 @@ type Partial struct {
 	// reads holds each member that the expression names, with the keys that follow it as .key.
 	reads   [][]string
 	program cel.Program
+	whole   *Program
 }
 
 // Partial returns the analysis of an expression over events.
@@ -26,7 +27,7 @@ func (p *Program) Partial() (*Partial, error) {
 		return nil, issues.Err()
 	}
 	program, err := env.Program(checked, cel.EvalOptions(cel.OptPartialEval), cel.CustomDecoratorV2(exactNumbers), cel.CostLimit(maxCost), cel.CostTracking(costBySize{}))
-	partial := &Partial{program: program}
+	partial := &Partial{program: program, whole: p}
 	for _, name := range ast.MatchDescendants(ast.NavigateAST(checked.NativeRep()), ast.KindMatcher(ast.IdentKind)) {
 		path := []string{name.AsIdent()}
 		for parent, ok := name.Parent(); ok && parent.Kind() == ast.SelectKind; parent, ok = parent.Parent() {
@@ -63,7 +64,7 @@ func (p *Partial) Needs(ctx context.Context, event *bus.Event, unknown [][]strin
 			patterns[i] = patterns[i].QualString(key)
 		}
 	}
-	s := acquire(ctx, event)
+	s := p.whole.acquire(ctx, event)
 	defer s.release()
 	variables, err := cel.PartialVars(s, patterns...)
 	if err != nil {

@@ -31,8 +31,10 @@ type Program struct {
 	paths    [][]string
 	kind     types.Kind
 	// member is set if the whole expression is one declared member.
-	member *member
-	never  bool
+	member   *member
+	never    bool
+	warnings []string
+	names    Names
 }
 
 // Compile compiles an expression of any type over an event.
@@ -62,6 +64,7 @@ func (s *schema) compile(source string, isCondition bool) (*Program, error) {
 		return nil, err
 	}
 	p := &Program{source: source, kind: checked.OutputType().Kind(), reads: s.reads(root), paths: s.paths(root), member: s.members[pathOf(root)]}
+	p.warnings = s.hopelessLiterals(root)
 	options := []cel.ProgramOption{cel.EvalOptions(cel.OptOptimize), cel.CustomDecoratorV2(exactNumbers)}
 	// Counting cost doubles the time, and only a loop can do more than linear work.
 	if len(ast.MatchDescendants(root, ast.KindMatcher(ast.ComprehensionKind))) > 0 {
@@ -89,14 +92,14 @@ func (p *Program) NeverHolds() bool { return p.never }
 
 // Holds evaluates a condition on an event.
 func (p *Program) Holds(ctx context.Context, event *bus.Event) (bool, error) {
-	s := acquire(ctx, event)
+	s := p.acquire(ctx, event)
 	defer s.release()
 	return p.holds(s)
 }
 
 // HoldsFor evaluates a record condition.
 func (p *Program) HoldsFor(record *bus.Record) (bool, error) {
-	return p.holds(&scope{schema: recordSchema(), record: record})
+	return p.holds(&scope{schema: recordSchema(), record: record, names: &p.names})
 }
 
 func (p *Program) holds(s *scope) (bool, error) {
@@ -118,7 +121,7 @@ func (p *Program) holds(s *scope) (bool, error) {
 
 // JSON evaluates the expression on an event, and returns the value as JSON.
 func (p *Program) JSON(ctx context.Context, event *bus.Event) (bus.JSON, error) {
-	s := acquire(ctx, event)
+	s := p.acquire(ctx, event)
 	defer s.release()
 	value, err := p.eval(s)
 	if err != nil {
@@ -129,7 +132,7 @@ func (p *Program) JSON(ctx context.Context, event *bus.Event) (bus.JSON, error) 
 
 // IsAbsent reports whether the expression is one declared member, which the event does not have.
 func (p *Program) IsAbsent(ctx context.Context, event *bus.Event) bool {
-	s := acquire(ctx, event)
+	s := p.acquire(ctx, event)
 	defer s.release()
 	return p.member != nil && p.member.kind != cel.BoolType && !p.member.isSet(s)
 }

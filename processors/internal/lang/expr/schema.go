@@ -38,18 +38,19 @@ func build(leaves map[string]*member) *schema {
 		panic(err)
 	}
 	s := &schema{Provider: registry, members: map[string]*member{}}
+	leaves[listsName] = &member{kind: cel.MapType(cel.StringType, cel.ListType(cel.DynType)), get: listsOf}
 	for path, leaf := range leaves {
 		s.declare(path, leaf)
 	}
 	options := []cel.EnvOption{
 		cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true),
-		ext.Strings(), ext.Lists(), ext.Sets(), ext.Math(), ext.Bindings(), ext.Encoders(),
+		ext.Strings(), ext.Lists(), ext.Math(), ext.Bindings(), ext.Encoders(),
 		cel.CustomTypeProvider(s),
 	}
 	for _, name := range s.childrenOf("") {
 		options = append(options, cel.Variable(name, s.members[name].kind))
 	}
-	if s.env, err = cel.NewEnv(append(options, helpers()...)...); err != nil {
+	if s.env, err = cel.NewEnv(slices.Concat(options, helpers(), setFunctions())...); err != nil {
 		panic(err)
 	}
 	return s

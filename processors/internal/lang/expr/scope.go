@@ -15,6 +15,7 @@ type scope struct {
 	schema *schema
 	event  *bus.Event
 	record *bus.Record
+	names  *Names
 
 	// inUse guards a shared scope against a hook that timed out and is still running.
 	inUse  sync.Mutex
@@ -45,13 +46,13 @@ func (c *cacheContext) Value(key any) any {
 // all expressions share the work of parsing its JSON.
 func WithCache(ctx context.Context) context.Context { return &cacheContext{Context: ctx} }
 
-func acquire(ctx context.Context, event *bus.Event) *scope {
+func (p *Program) acquire(ctx context.Context, event *bus.Event) *scope {
 	s, _ := ctx.Value(cacheKey{}).(*scope)
 	if s == nil || !s.inUse.TryLock() {
 		s = new(scope)
 		s.inUse.Lock()
 	}
-	s.schema, s.event = eventSchema(), event
+	s.schema, s.event, s.names = eventSchema(), event, &p.names
 	return s
 }
 

@@ -54,7 +54,7 @@ func TestAShortcutNeverDisagreesWithTheInterpreter(t *testing.T) {
 		}
 		for range 30 {
 			args := fmt.Sprintf(`{"a":%s,"b":%s}`, value(), value())
-			s := acquire(t.Context(), &bus.Event{Data: bus.Data{Tool: bus.Tool{Name: "ab", Args: bus.JSON(args), Paths: []string{"b"}}}})
+			s := program.acquire(t.Context(), &bus.Event{Data: bus.Data{Tool: bus.Tool{Name: "ab", Args: bus.JSON(args), Paths: []string{"b"}}}})
 			if got, sure := program.shortcut(s, nil).(types.Bool); sure {
 				want, err := program.eval(s)
 				require.NoError(t, err, "%s on %s", source, args)
