@@ -46,6 +46,10 @@ type Spec struct {
 	DefaultPoints []bus.Point
 	// Check, if set, refuses selectors that it must not have, and warns of unwise ones and of unwise settings.
 	Check func(processors.Selector) (warning string, _ error)
+	// Expressions are the CEL programs in its settings, which the loader gives the names of their file.
+	Expressions []*expr.Program
+	// Restricts is for a hook that can only keep calls or data back, so that an included file may have it with no grant.
+	Restricts bool
 
 	// Inline is for a hook that keeps to its timeout by itself. See processors.Step.
 	Inline bool

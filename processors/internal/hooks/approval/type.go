@@ -10,6 +10,6 @@ var Type = hooktype.Define(func(config Config, env hooktype.Env) (hooktype.Spec,
 	hook, err := New(config, env.Name, env.Shadow, env.State.Approvals)
 	return hooktype.Spec{
 		Hook: hook, DefaultPoints: []bus.Point{bus.BeforeTool}, Stateful: !env.Shadow, Idempotent: true,
-		Decides: true, AsksPerson: true, Judges: hooktype.Paths("tool.args", "model.prompt", "handoff.target"),
+		Restricts: true, Decides: true, AsksPerson: true, Judges: hooktype.Paths("tool.args", "model.prompt", "handoff.target"),
 	}, err
 })

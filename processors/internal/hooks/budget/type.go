@@ -16,7 +16,12 @@ var Type = hooktype.Define(func(config Config, env hooktype.Env) (hooktype.Spec,
 	if err != nil {
 		return hooktype.Spec{}, err
 	}
-	spec := hooktype.Spec{Hook: hook, Check: hook.warnOfKey, Inline: true, Stateful: true, Idempotent: true, Budget: new(hook.budget), Decides: true}
+	spec := hooktype.Spec{
+		Hook: hook, Check: hook.warnOfKey, Inline: true, Stateful: true, Idempotent: true, Budget: new(hook.budget), Restricts: true, Decides: true,
+	}
+	if hook.per != nil {
+		spec.Expressions = append(spec.Expressions, hook.per)
+	}
 	if config.Unit == ledger.Calls {
 		spec.DefaultPoints = []bus.Point{bus.BeforeTool}
 	}

@@ -10,5 +10,6 @@ var Type = hooktype.Define(func(config Config, _ hooktype.Env) (hooktype.Spec, e
 	hook, err := New(config)
 	return hooktype.Spec{
 		Hook: hook, DefaultPoints: []bus.Point{bus.BeforeTool}, Inline: true, Pure: true, Stream: bus.StreamLive, Decides: true, AlwaysDenies: true,
+		Restricts: true,
 	}, err
 })

@@ -1,6 +1,9 @@
 package redact
 
 import (
+	"strings"
+	"unicode"
+
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors/internal/hooktype"
 )
@@ -17,6 +20,8 @@ var Type = hooktype.Define(func(config Config, env hooktype.Env) (hooktype.Spec,
 	}
 	content := hooktype.Paths("tool.args", "model.prompt", "handoff.reason", "handoff.context", "result.output", "result.error")
 	spec := hooktype.Spec{DefaultPoints: []bus.Point{bus.BeforeModel, bus.AfterModel, bus.AfterTool}, Patterns: config.Patterns}
+	// A replacement that is more than a label could write anything into a call, and a detector is sent the call's text.
+	spec.Restricts = (config.Replacement == nil || isLabel(replacement)) && len(config.Detectors) == 0
 	switch config.Action {
 	case "tokenize":
 		spec.Hook, spec.Masks = tokenizing(r, env.State.Vault, config.KeepFor), content
@@ -33,3 +38,9 @@ var Type = hooktype.Define(func(config Config, env hooktype.Env) (hooktype.Spec,
 	spec.Inline = spec.Pure
 	return spec, nil
 })
+
+func isLabel(replacement string) bool {
+	inner, opens := strings.CutPrefix(replacement, "[")
+	inner, closes := strings.CutSuffix(inner, "]")
+	return opens && closes && !strings.ContainsFunc(inner, func(r rune) bool { return !unicode.IsLetter(r) && !strings.ContainsRune("_{}", r) })
+}

@@ -1,8 +1,6 @@
 package remote
 
-import (
-	"github.com/hookrail/hookrail/processors/internal/hooktype"
-)
+import "github.com/hookrail/hookrail/processors/internal/hooktype"
 
 // Type is `remote`.
 var Type = hooktype.Define(func(config Config, env hooktype.Env) (hooktype.Spec, error) {

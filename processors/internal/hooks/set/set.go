@@ -25,8 +25,16 @@ type assignment struct {
 	value *expr.Program
 }
 
-// New returns the hook. It serves the points at which all of its paths can change.
-func New(config Config) (processors.Hook, error) {
+// hook serves the points at which all of its paths can change.
+type hook struct {
+	assignments []assignment
+	points      []bus.Point
+}
+
+// New returns the hook.
+func New(config Config) (processors.Hook, error) { return newHook(config) }
+
+func newHook(config Config) (*hook, error) {
 	if len(config) == 0 || len(config) > maxPaths {
 		return nil, fmt.Errorf("give from 1 to %d paths under with, such as tool.args.dry_run: true", maxPaths)
 	}
@@ -52,14 +60,18 @@ func New(config Config) (processors.Hook, error) {
 	if len(points) == 0 {
 		return nil, errors.New("there is no point at which all of these paths can change; use a hook for each point")
 	}
-	return processors.Func(func(ctx context.Context, event *bus.Event) (outcome processors.Outcome, _ error) {
-		for _, a := range assignments {
-			if err := a.apply(ctx, event, &outcome.Changes); err != nil {
-				return processors.Outcome{}, processors.Failf("setting %s: %w", a.path.text, err)
-			}
+	return &hook{assignments, points}, nil
+}
+
+func (h *hook) Points() []bus.Point { return h.points }
+
+func (h *hook) Run(ctx context.Context, event *bus.Event) (outcome processors.Outcome, _ error) {
+	for _, a := range h.assignments {
+		if err := a.apply(ctx, event, &outcome.Changes); err != nil {
+			return processors.Outcome{}, processors.Failf("setting %s: %w", a.path.text, err)
 		}
-		return outcome, nil
-	}, points...), nil
+	}
+	return outcome, nil
 }
 
 // apply reads the event as the hook got it, so the order of the paths does not matter.

@@ -8,16 +8,20 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash"
 	"log/slog"
 	"os"
+	"reflect"
 
 	"github.com/nats-io/nats.go"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
 	"github.com/hookrail/hookrail/processors/internal/consume/metrics"
 	"github.com/hookrail/hookrail/processors/internal/consume/observers"
 	"github.com/hookrail/hookrail/processors/internal/hooktype"
+	"github.com/hookrail/hookrail/processors/internal/lang/expr"
 	"github.com/hookrail/hookrail/processors/internal/lang/strictyaml"
 	"github.com/hookrail/hookrail/processors/internal/store/ledger"
 	"github.com/hookrail/hookrail/processors/internal/stream/recorder"
@@ -48,9 +52,11 @@ type Options struct {
 
 // Config is a loaded configuration.
 type Config struct {
-	// Version is a hash of the content. Comments, layout and the values of variables are no part of it.
+	// Version is a hash of the content, with that of included files. Comments, layout and the values of variables are no part of it.
 	Version string
-	Chain   *processors.Chain
+	// Variables has the names and values of the variables that were filled in, or is empty. It may hold secrets.
+	Variables []byte
+	Chain     *processors.Chain
 	// Hooks describes the chain's steps, in order.
 	Hooks []processors.HookInfo
 	// Budgets are what a worker declares to the fleet.
@@ -67,144 +73,159 @@ type Config struct {
 	Warnings []string
 
 	path    string
-	text    []byte
+	files   files
 	options Options
 	built   []*builtHook
 }
 
 // file is the top level of a configuration.
 type file struct {
-	Version   int               `yaml:"version" doc:"The version of this format. Default: 1."`
-	Hooks     []*yaml.Node      `yaml:"hooks" doc:"The chain, in the order in which it runs."`
-	Audit     recorder.Settings `yaml:"audit" doc:"What records hold, and what happens when they cannot be stored."`
-	Metrics   metrics.Config    `yaml:"metrics" doc:"How the Prometheus metrics are labelled and bounded."`
-	Observers []*yaml.Node      `yaml:"observers" doc:"Webhooks and files that get records from the audit stream."`
-	State     stateSettings     `yaml:"state" doc:"How long the fleet's shared state is kept."`
-	Explain   bool              `yaml:"explain" doc:"Whether a caller may ask what each hook did with its event. Default: true."`
+	Version   int                   `yaml:"version" doc:"The version of this format. Default: 1."`
+	Hooks     []*yaml.Node          `yaml:"hooks" doc:"The chain, in the order in which it runs."`
+	Lists     map[string][]bus.JSON `yaml:"lists" doc:"Named lists, which conditions read as lists[NAME]."`
+	Audit     recorder.Settings     `yaml:"audit" doc:"What records hold, and what happens when they cannot be stored."`
+	Metrics   metrics.Config        `yaml:"metrics" doc:"How the Prometheus metrics are labelled and bounded."`
+	Observers []*yaml.Node          `yaml:"observers" doc:"Webhooks and files that get records from the audit stream."`
+	State     stateSettings         `yaml:"state" doc:"How long the fleet's shared state is kept."`
+	Explain   bool                  `yaml:"explain" doc:"Whether a caller may ask what each hook did with its event. Default: true."`
 }
 
-// Load reads a configuration file. Each error starts with the file and the line.
-func Load(path string, options Options) (*Config, error) {
-	text, err := strictyaml.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	return parseFile(path, text, options)
-}
-
-func parseFile(path string, text []byte, options Options) (*Config, error) {
-	loaded, err := Parse(path, text, options)
-	if err == nil {
-		loaded.path, loaded.text = path, text
-	}
-	return loaded, err
-}
-
-// Open loads a file or, with none, the text. With neither, the chain is redact alone.
-func Open(file, text string, options Options) (*Config, error) {
-	if file != "" {
-		return Load(file, options)
-	}
-	return Parse("configuration", []byte(cmp.Or(text, defaultText)), options)
-}
-
-// Parse is Load for a configuration in memory. The name is for errors.
-func Parse(name string, text []byte, options Options) (*Config, error) {
+func parse(name string, text []byte, read files, options Options) (*Config, error) {
 	doc, err := strictyaml.Parse(name, text)
 	if err != nil {
 		return nil, err
 	}
-	digest := sha256.Sum256(strictyaml.JSON(doc.Root))
 	options.Logger = cmp.Or(options.Logger, slog.Default())
 	if options.LookupEnv == nil {
 		options.LookupEnv = os.LookupEnv
 	}
-	l := &loading{doc: doc, options: options, types: typesWith(options.Types)}
-	l.config = &Config{Version: hex.EncodeToString(digest[:6]), options: options}
+	l := &loading{
+		main: &source{Document: doc}, options: options, types: typesWith(options.Types), files: read, version: sha256.New(), lines: map[string]int{},
+		config: &Config{Hooks: []processors.HookInfo{}, files: files{}, options: options},
+	}
+	if main, isFile := read[name]; isFile {
+		l.config.files[name] = main
+	}
+	l.settings = settingsOf(l.types)
+	l.version.Write(strictyaml.JSON(doc.Root))
 	if err := l.load(); err != nil {
 		return nil, err
 	}
+	l.config.Version = hex.EncodeToString(l.version.Sum(nil)[:6])
 	return l.config, nil
 }
 
 // loading is one load in progress.
 type loading struct {
-	doc     *strictyaml.Document
-	options Options
-	types   map[string]hooktype.Type
-	config  *Config
-	hooks   []*builtHook
-	state   stateSettings
+	main     *source
+	options  Options
+	types    map[string]hooktype.Type
+	settings map[string]reflect.Type
+	files    files
+	version  hash.Hash
+	config   *Config
+	state    stateSettings
+
+	hooks []*builtHook
+	// lines has the line of each entry, by its name.
+	lines       map[string]int
+	expressions []expression
+	errs        []error
 }
 
-func (l *loading) load() error {
-	root := l.doc.Root
-	if err := l.doc.Expand(root, l.options.LookupEnv); err != nil {
+// expression is a program that has yet to be given its file's names.
+type expression struct {
+	program *expr.Program
+	source  *source
+	node    *yaml.Node
+	entry   string
+}
+
+func (l *loading) read(path string) ([]byte, error) {
+	text, err := l.files.read(path)
+	l.config.files[path] = l.files[path]
+	return text, err
+}
+
+func (l *loading) lookupEnv(name string) (string, bool) {
+	value, isSet := l.options.LookupEnv(name)
+	l.config.Variables = fmt.Appendf(l.config.Variables, "%s=%q\n", name, value)
+	return value, isSet
+}
+
+func (l *loading) load() (err error) {
+	main, root := l.main, l.main.Root
+	if err := main.Expand(root, l.lookupEnv); err != nil {
 		return err
 	}
 	if root.Kind != yaml.MappingNode {
-		return l.doc.Errorf(root, "a configuration is a mapping that starts with `hooks:`")
+		return main.Errorf(root, "a configuration is a mapping that starts with `hooks:`")
 	}
 	f := file{Version: formatVersion, Explain: true, State: stateSettings{defaultJournalFor}}
-	if err := l.doc.Decode(root, &f); err != nil {
+	if err := main.Decode(root, &f); err != nil {
 		return err
 	}
 	switch {
 	case f.Version != formatVersion:
-		return l.doc.Errorf(strictyaml.Lookup(root, "version"), "this hookrail reads version %d of the format, not %d", formatVersion, f.Version)
-	case len(f.Hooks) > maxHooks:
-		return l.doc.Errorf(f.Hooks[maxHooks], "a chain can have at most %d hooks", maxHooks)
+		return main.Errorf(strictyaml.Lookup(root, "version"), "this hookrail reads version %d of the format, not %d", formatVersion, f.Version)
 	case len(f.Hooks) == 0:
-		l.warn(root, "there are no hooks, so every call goes on")
+		l.warn(main, root, "there are no hooks, so every call goes on")
+	}
+	if main.names, err = main.names.WithLists(f.Lists); err != nil {
+		return main.Errorf(strictyaml.Lookup(root, "lists"), "lists: %w", err)
 	}
 	l.config.Audit, l.config.Explain, l.state = f.Audit, f.Explain, f.State
-	if err := l.loadHooks(f.Hooks); err != nil {
-		return err
+	if l.addEntries(main, f.Hooks); l.errs != nil {
+		return errors.Join(l.errs...)
 	}
 	if _, err := recorder.New(l.config.Audit); err != nil {
-		return l.doc.Errorf(strictyaml.Lookup(root, "audit"), "audit: %w", err)
+		return main.Errorf(strictyaml.Lookup(root, "audit"), "audit: %w", err)
 	}
-	return l.loadConsumers(&f)
-}
-
-func (l *loading) loadHooks(nodes []*yaml.Node) (err error) {
-	var errs []error
-	var steps []processors.Step
-	lines := map[string]int{}
-	l.config.Hooks = []processors.HookInfo{}
-	for _, node := range nodes {
-		hook, err := l.buildHook(node)
-		if err == nil && lines[hook.info.Name] != 0 {
-			err = l.doc.Errorf(node, "the name %q is already taken on line %d", hook.info.Name, lines[hook.info.Name])
-		}
-		if err != nil {
-			if errs = append(errs, err); len(errs) == maxErrors {
-				break
-			}
-			continue
-		}
-		lines[hook.info.Name] = node.Line
-		l.hooks, l.config.Hooks, steps = append(l.hooks, hook), append(l.config.Hooks, hook.info), append(steps, hook.step)
+	if err := cmp.Or(l.loadConsumers(&f), l.bindExpressions(), l.checkIncludedMasks()); err != nil {
+		return err
 	}
-	if len(errs) > 0 {
-		return errors.Join(errs...)
+	l.warnOfOrder()
+	for _, hook := range l.hooks {
+		l.config.Hooks = append(l.config.Hooks, hook.info)
 	}
 	l.config.built = l.hooks
-	l.warnOfOrder()
-	l.config.Chain, err = processors.NewChain(steps...)
+	l.config.Chain, err = processors.NewChain(l.config.Steps()...)
 	return err
 }
 
+func (l *loading) addEntries(from *source, nodes []*yaml.Node) {
+	for _, node := range nodes {
+		if len(l.errs) >= maxErrors || len(l.lines) > maxHooks {
+			return
+		}
+		if err := l.addEntry(from, node); err != nil {
+			l.errs = append(l.errs, err)
+		}
+	}
+}
+
+func (l *loading) bindExpressions() error {
+	for _, e := range l.expressions {
+		if err := e.program.Bind(e.source.names); err != nil {
+			return e.source.errorIn(e.entry, e.node, "when", err)
+		}
+		for _, warning := range e.program.Warnings() {
+			l.warn(e.source, e.node, "%s: %s", e.entry, warning)
+		}
+	}
+	return nil
+}
+
 // errorIn names the entry, such as "hook pii", in an error at its own line or else at the key's.
-func (l *loading) errorIn(entry string, node *yaml.Node, key string, err error) error {
+func (s *source) errorIn(entry string, node *yaml.Node, key string, err error) error {
 	if located, ok := errors.AsType[*strictyaml.Error](err); ok {
 		return &strictyaml.Error{File: located.File, Line: located.Line, Err: fmt.Errorf("%s: %w", entry, located.Err)}
 	}
-	return l.doc.Errorf(strictyaml.Lookup(node, key), "%s: %w", entry, err)
+	return s.Errorf(strictyaml.Lookup(node, key), "%s: %w", entry, err)
 }
 
-func (l *loading) warn(node *yaml.Node, format string, args ...any) {
-	l.config.Warnings = append(l.config.Warnings, fmt.Sprintf("%s:%d: %s", l.doc.Name, node.Line, fmt.Sprintf(format, args...)))
+func (l *loading) warn(in *source, node *yaml.Node, format string, args ...any) {
+	l.config.Warnings = append(l.config.Warnings, in.Errorf(node, format, args...).Error())
 }
 
 // Steps returns the steps of the chain, for a test that replaces some of them

@@ -30,16 +30,16 @@ type observerEntry struct {
 // loadConsumers reads the sections that are for the stream's consumers. It opens no file or connection.
 func (l *loading) loadConsumers(f *file) error {
 	if err := f.Metrics.Check(); err != nil {
-		return l.doc.Errorf(strictyaml.Lookup(l.doc.Root, "metrics"), "metrics: %w", err)
+		return l.main.Errorf(strictyaml.Lookup(l.main.Root, "metrics"), "metrics: %w", err)
 	}
 	for _, label := range f.Metrics.Labels {
 		if name, isField := strings.CutPrefix(label, "fields."); isField && f.Audit.Fields[name] == "" {
-			l.warn(strictyaml.Lookup(l.doc.Root, "metrics"), "the label %s stays empty unless the workers' audit.fields has %s", label, name)
+			l.warn(l.main, strictyaml.Lookup(l.main.Root, "metrics"), "the label %s stays empty unless the workers' audit.fields has %s", label, name)
 		}
 	}
 	l.config.Metrics = f.Metrics
 	if len(f.Observers) > maxObservers {
-		return l.doc.Errorf(f.Observers[maxObservers], "there can be at most %d observers", maxObservers)
+		return l.main.Errorf(f.Observers[maxObservers], "there can be at most %d observers", maxObservers)
 	}
 	for _, node := range f.Observers {
 		observer, err := l.buildObserver(node)
@@ -48,7 +48,7 @@ func (l *loading) loadConsumers(f *file) error {
 		}
 		l.config.Observers = append(l.config.Observers, observer)
 		if err := observers.Check(l.config.Observers); err != nil {
-			return l.doc.Errorf(node, "%w", err)
+			return l.main.Errorf(node, "%w", err)
 		}
 	}
 	return nil
@@ -57,25 +57,25 @@ func (l *loading) loadConsumers(f *file) error {
 func (l *loading) buildObserver(node *yaml.Node) (observers.Observer, error) {
 	var entry observerEntry
 	if node.Kind == yaml.MappingNode {
-		if err := l.doc.Decode(node, &entry); err != nil {
+		if err := l.main.Decode(node, &entry); err != nil {
 			return observers.Observer{}, err
 		}
 	}
 	if entry.Name == "" || entry.Type == "" {
-		return observers.Observer{}, l.doc.Errorf(node, "an observer is a mapping with a name and a type, webhook or file")
+		return observers.Observer{}, l.main.Errorf(node, "an observer is a mapping with a name and a type, webhook or file")
 	}
 	fail := func(key string, err error) (observers.Observer, error) {
-		return observers.Observer{}, l.errorIn("observer "+entry.Name, node, key, err)
+		return observers.Observer{}, l.main.errorIn("observer "+entry.Name, node, key, err)
 	}
 	observer := observers.Observer{
 		Name: entry.Name, FromStart: entry.From == "start", SkipRejected: entry.OnReject == "skip",
-		Version: fmt.Sprintf("%x", sha256.Sum256(strictyaml.JSON(node))),
+		Version: fmt.Sprintf("%x", sha256.Sum256(l.observerText(node, &entry))),
 	}
 	var err error
 	if entry.Type == "webhook" {
-		observer.Sink, err = buildSink(l.doc, entry.With, observers.NewWebhook)
+		observer.Sink, err = buildSink(l.main.Document, entry.With, observers.NewWebhook)
 	} else {
-		observer.Sink, err = buildSink(l.doc, entry.With, observers.NewFile)
+		observer.Sink, err = buildSink(l.main.Document, entry.With, observers.NewFile)
 	}
 	if err != nil {
 		return fail("with", err)
@@ -93,6 +93,7 @@ func (l *loading) buildObserver(node *yaml.Node) (observers.Observer, error) {
 			return fail("when", err)
 		}
 		observer.When = when.HoldsFor
+		l.expressions = append(l.expressions, expression{when, l.main, node, "observer " + entry.Name})
 	}
 	info := processors.HookInfo{Name: entry.Name, Type: entry.Type, Selector: observer.Selector, Conditional: entry.When != nil}
 	l.config.ObserverInfo = append(l.config.ObserverInfo, info)
@@ -105,4 +106,13 @@ func buildSink[C any](doc *strictyaml.Document, with *yaml.Node, build func(C) (
 		return nil, err
 	}
 	return build(settings)
+}
+
+// observerText is all that an observer's behaviour rests on, so that a reload restarts it when that changes.
+func (l *loading) observerText(node *yaml.Node, entry *observerEntry) []byte {
+	text := strictyaml.JSON(node)
+	if entry.When != nil && strings.Contains(*entry.When, "lists") {
+		text = append(text, strictyaml.JSON(strictyaml.Lookup(l.main.Root, "lists"))...)
+	}
+	return text
 }

@@ -13,12 +13,12 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
 	"github.com/hookrail/hookrail/processors/internal/hooktype"
 	"github.com/hookrail/hookrail/processors/internal/lang/expr"
 	"github.com/hookrail/hookrail/processors/internal/lang/strictyaml"
 	"github.com/hookrail/hookrail/processors/internal/lang/suggest"
+	"github.com/hookrail/hookrail/processors/internal/stream/recorder"
 )
 
 const maxNameBytes = 128
@@ -36,115 +36,145 @@ type hookEntry struct {
 	With      *yaml.Node    `yaml:"with" doc:"The settings of this type of hook."`
 }
 
-// builtHook is a step, with what the checks across hooks need to know of it.
-type builtHook struct {
-	hooktype.Spec
-	node *yaml.Node
-	info processors.HookInfo
-	step processors.Step
-	when *expr.Program
+// addEntry adds a hook of a source's list, or all the hooks of an include.
+func (l *loading) addEntry(from *source, node *yaml.Node) error {
+	entry, err := l.readEntry(from, node)
+	if err != nil {
+		return err
+	}
+	if first, taken := l.lines[entry.Name]; taken {
+		return from.Errorf(node, "the name %q is already taken on line %d", entry.Name, first)
+	}
+	if l.lines[entry.Name] = node.Line; len(l.lines) > maxHooks {
+		return from.Errorf(node, "a chain can have at most %d hooks", maxHooks)
+	}
+	if _, isOwn := l.types[entry.Type]; entry.Type != includeType || isOwn {
+		return l.addHook(from, node, entry)
+	}
+	if from.isIncluded() {
+		return from.Errorf(node, "hook %s: an included file cannot include another", entry.Name)
+	}
+	included, nodes, err := l.include(node, entry)
+	if err == nil {
+		l.addEntries(included, nodes)
+	}
+	return err
 }
 
-func (l *loading) buildHook(node *yaml.Node) (*builtHook, error) {
-	var entry hookEntry
+func (l *loading) readEntry(from *source, node *yaml.Node) (*hookEntry, error) {
+	entry := new(hookEntry)
 	if node.Kind != yaml.MappingNode {
-		return nil, l.doc.Errorf(node, "a hook is a mapping with a name and a type")
+		return nil, from.Errorf(node, "a hook is a mapping with a name and a type")
 	}
-	if err := l.checkNesting(node); err != nil {
-		return nil, err
-	}
-	if err := l.doc.Decode(node, &entry); err != nil {
+	if err := cmp.Or(l.checkNesting(from, node), from.Decode(node, entry)); err != nil {
 		return nil, err
 	}
 	if err := checkName(entry.Name); err != nil {
-		return nil, l.doc.Errorf(node, "a hook %w", err)
+		return nil, from.Errorf(node, "a hook %w", err)
 	}
-	fail := func(key string, err error) (*builtHook, error) {
-		return nil, l.errorIn("hook "+entry.Name, node, key, err)
+	// Such a name could be that of a hook, and so of the state, that another include once had.
+	if from.isIncluded() && strings.Contains(entry.Name, "/") {
+		return nil, from.Errorf(node, "the name of a hook in an included file cannot have a slash")
 	}
-	entry.Type = strings.ToLower(strings.TrimSpace(entry.Type))
-	kind, known := l.types[entry.Type]
-	if entry.Type == "" {
-		return fail("type", fmt.Errorf("it needs a type, one of %s", strings.Join(slices.Sorted(maps.Keys(l.types)), ", ")))
+	entry.Name, entry.Type = from.prefix+entry.Name, strings.ToLower(strings.TrimSpace(entry.Type))
+	if from.shadow {
+		entry.Mode = "shadow"
 	}
-	if !known {
-		return fail("type", fmt.Errorf("unknown type %q; %s", entry.Type, suggest.Nearest(entry.Type, slices.Collect(maps.Keys(l.types)))))
+	return entry, nil
+}
+
+func (l *loading) typeOf(name string) (hooktype.Type, error) {
+	kind, known := l.types[name]
+	if known {
+		return kind, nil
+	}
+	names := slices.Sorted(maps.Keys(l.settings))
+	if name == "" {
+		return kind, fmt.Errorf("it needs a type, one of %s", strings.Join(names, ", "))
+	}
+	return kind, fmt.Errorf("unknown type %q; %s", name, suggest.Nearest(name, names))
+}
+
+func (l *loading) addHook(from *source, node *yaml.Node, entry *hookEntry) error {
+	fail := func(key string, err error) error { return from.errorIn("hook "+entry.Name, node, key, err) }
+	kind, err := l.typeOf(entry.Type)
+	if err != nil {
+		return fail("type", err)
 	}
 	env := hooktype.Env{
 		Name: entry.Name, Shadow: entry.Mode == "shadow", Timeout: cmp.Or(entry.Timeout, processors.DefaultTimeout),
 		Conn: l.options.Conn, State: l.options.State, Logger: l.options.Logger,
 	}
-	spec, err := hooktype.Build(kind, func(into any) error { return l.doc.Decode(entry.With, into) }, env)
+	spec, err := hooktype.Build(kind, func(into any) error { return from.Decode(entry.With, into) }, env)
 	if err != nil {
 		return fail("with", err)
 	}
+	if from.isIncluded() && !spec.Restricts && !slices.Contains(from.granted, entry.Type) {
+		return fail("type", fmt.Errorf("it can do more than restrict, so its include must grant it, with types: [%s]", entry.Type))
+	}
 	entry.Durable = entry.Durable && !spec.Idempotent
-	built := &builtHook{Spec: spec, node: node, step: entry.step(&spec)}
+	built := &builtHook{Spec: spec, source: from, node: node, step: entry.step(&spec)}
 	if built.step.Selector, err = entry.selector(spec.DefaultPoints, spec.Hook.Points()); err != nil {
 		return fail("points", err)
 	}
+	if from.isIncluded() && !from.confine(built) {
+		l.warn(from, node, "hook %s never runs: its include selects none of its calls", entry.Name)
+		return nil
+	}
+	programs := spec.Expressions
 	if entry.When != nil {
-		if built.when, err = entry.condition(expr.CompileCondition); err != nil {
+		when, err := entry.condition(expr.CompileCondition)
+		if err != nil {
 			return fail("when", err)
 		}
-		built.step.When = built.when.Holds
+		built.conditions, programs = append(built.conditions, when), append(programs, when)
 	}
-	if spec.Check != nil {
-		warning, err := spec.Check(built.step.Selector)
+	for _, program := range programs {
+		l.expressions = append(l.expressions, expression{program, from, node, "hook " + entry.Name})
+	}
+	if err := l.finishHook(built, entry); err != nil {
+		return fail("type", err)
+	}
+	l.hooks = append(l.hooks, built)
+	return nil
+}
+
+func (l *loading) finishHook(built *builtHook, entry *hookEntry) error {
+	if built.conditions != nil || built.also != nil {
+		built.step.When = built.applies
+	}
+	if built.Check != nil {
+		warning, err := built.Check(built.step.Selector)
 		if err != nil {
-			return fail("type", err)
+			return err
 		}
 		if warning != "" {
-			l.warn(node, "hook %s: %s", entry.Name, warning)
+			l.warn(built.source, built.node, "hook %s: %s", entry.Name, warning)
 		}
 	}
 	built.step.Stream = built.stream(entry.Durable)
 	built.describe(entry.Type)
-	l.config.Audit.Patterns = append(l.config.Audit.Patterns, spec.Patterns...)
-	if err := l.attachState(built, entry.Durable); err != nil {
-		return fail("type", err)
+	if audit := &l.config.Audit; !built.source.isIncluded() {
+		audit.Patterns = append(audit.Patterns, built.Patterns...)
+	} else if built.Patterns != nil {
+		audit.Scoped = append(audit.Scoped, recorder.ScopedPatterns{Selector: built.source.selector, Patterns: built.Patterns})
 	}
-	return built, nil
-}
-
-// reads lists what the hook's condition reads.
-func (b *builtHook) reads() []hooktype.Path {
-	if b.when == nil {
-		return nil
-	}
-	return b.when.Paths()
-}
-
-// stream holds a reply for a hook that could work on pieces, if its journal or its condition needs the whole.
-func (b *builtHook) stream(durable bool) bus.StreamMode {
-	readsResult := slices.ContainsFunc(b.reads(), func(path hooktype.Path) bool { return path[0] == "result" })
-	if b.Stream == "" || (b.Stream == bus.StreamLive && (durable || readsResult)) {
-		return bus.StreamHeld
-	}
-	return b.Stream
-}
-
-func (b *builtHook) describe(kind string) {
-	s := &b.step
-	b.info = processors.HookInfo{Name: s.Name, Type: kind, Selector: s.Selector, Conditional: b.when != nil, Shadow: s.Shadow}
-	if !s.Shadow && s.Stream != bus.StreamUntouched && slices.Contains(s.Selector.Points, bus.AfterModel) {
-		b.info.Stream = s.Stream
-	}
+	return l.attachState(built, entry.Durable)
 }
 
 // checkNesting finds a key on the wrong side of `with`, for which the nearest known key is no help.
-func (l *loading) checkNesting(node *yaml.Node) error {
-	kind, known := l.types[strings.ToLower(strings.TrimSpace(strictyaml.Lookup(node, "type").Value))]
-	if !known || hooktype.Settings(kind).Kind() != reflect.Struct {
+func (l *loading) checkNesting(from *source, node *yaml.Node) error {
+	settings, known := l.settings[strings.ToLower(strings.TrimSpace(strictyaml.Lookup(node, "type").Value))]
+	if !known || settings.Kind() != reflect.Struct {
 		return nil
 	}
 	entry := reflect.TypeFor[hookEntry]()
-	if key := strayKey(node, entry, hooktype.Settings(kind)); key != nil {
-		return l.doc.Errorf(key, "the key %q belongs under `with`", key.Value)
+	if key := strayKey(node, entry, settings); key != nil {
+		return from.Errorf(key, "the key %q belongs under `with`", key.Value)
 	}
 	if with := strictyaml.Lookup(node, "with"); with != node {
-		if key := strayKey(with, hooktype.Settings(kind), entry); key != nil {
-			return l.doc.Errorf(key, "the key %q belongs beside `type`, not under `with`", key.Value)
+		if key := strayKey(with, settings, entry); key != nil {
+			return from.Errorf(key, "the key %q belongs beside `type`, not under `with`", key.Value)
 		}
 	}
 	return nil

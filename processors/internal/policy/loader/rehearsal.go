@@ -104,8 +104,8 @@ func (k *knowledge) learn(path ...string) {
 // partialHook runs a hook on an event that is known in part, and ends the chain where its outcome cannot be told.
 type partialHook struct {
 	*builtHook
-	condition *expr.Partial
-	writes    []write
+	partials []*expr.Partial
+	writes   []write
 }
 
 type write struct {
@@ -122,8 +122,8 @@ func (w *write) mayFailOn(u Unknown) bool {
 	return expr.Overlap(u.Path, w.path) && !overwrites && !inExtra
 }
 
-func newPartialHook(built *builtHook) (u *partialHook, err error) {
-	u = &partialHook{builtHook: built}
+func newPartialHook(built *builtHook) (*partialHook, error) {
+	u := &partialHook{builtHook: built}
 	for _, w := range built.Writes {
 		value, err := w.Value.Partial()
 		if err != nil {
@@ -131,24 +131,33 @@ func newPartialHook(built *builtHook) (u *partialHook, err error) {
 		}
 		u.writes = append(u.writes, write{w.Member, len(w.Member) == len(w.Path), value})
 	}
-	if built.when != nil {
-		u.condition, err = built.when.Partial()
+	for _, condition := range built.conditions {
+		partial, err := condition.Partial()
+		if err != nil {
+			return nil, err
+		}
+		u.partials = append(u.partials, partial)
 	}
-	return u, err
+	return u, nil
 }
 
 func (u *partialHook) Points() []bus.Point { return u.step.Hook.Points() }
 
 func (u *partialHook) applies(ctx context.Context, event *bus.Event) (bool, error) {
-	if u.when == nil {
-		return true, nil
+	if !u.isSelected(event) {
+		return false, nil
 	}
 	k := knowledgeOf(ctx)
-	if needed := k.neededBy(ctx, event, u.condition); needed != nil {
-		k.doubt = &Doubt{u.info.Name, needed}
-		return true, nil
+	for i, condition := range u.conditions {
+		if needed := k.neededBy(ctx, event, u.partials[i]); needed != nil {
+			k.doubt = &Doubt{u.info.Name, needed}
+			return true, nil
+		}
+		if holds, err := condition.Holds(ctx, event); err != nil || !holds {
+			return false, err
+		}
 	}
-	return u.when.Holds(ctx, event)
+	return true, nil
 }
 
 func (u *partialHook) Run(ctx context.Context, event *bus.Event) (processors.Outcome, error) {

@@ -39,13 +39,9 @@ type schema struct {
 
 // Schema returns a JSON Schema of the configuration, with own among the built-in hook types.
 func Schema(own map[string]hooktype.Type) ([]byte, error) {
-	hookTypes := map[string]reflect.Type{}
-	for name, kind := range typesWith(own) {
-		hookTypes[name] = hooktype.Settings(kind)
-	}
 	root := schemaOf(reflect.TypeFor[file](), "", nil)
 	root.Dialect, root.Title, root.Type = "http://json-schema.org/draft-07/schema#", "Hookrail configuration", []string{"object"}
-	root.Properties["hooks"].Items = entrySchema(reflect.TypeFor[hookEntry](), hookTypes)
+	root.Properties["hooks"].Items = entrySchema(reflect.TypeFor[hookEntry](), settingsOf(typesWith(own)))
 	root.Properties["observers"].Items = entrySchema(reflect.TypeFor[observerEntry](), observerTypes())
 	text, err := json.Marshal(root, json.Deterministic(true), jsontext.WithIndent("  "))
 	return append(text, '\n'), err

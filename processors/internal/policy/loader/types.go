@@ -1,6 +1,7 @@
 package loader
 
 import (
+	"reflect"
 	"strings"
 
 	"github.com/hookrail/hookrail/processors/internal/hooks/answer"
@@ -36,4 +37,13 @@ func typesWith(own map[string]hooktype.Type) map[string]hooktype.Type {
 		types[strings.ToLower(name)] = t
 	}
 	return types
+}
+
+// settingsOf returns what each type's `with` is decoded into, the loader's own include among them.
+func settingsOf(types map[string]hooktype.Type) map[string]reflect.Type {
+	settings := map[string]reflect.Type{includeType: reflect.TypeFor[includeSettings]()}
+	for name, kind := range types {
+		settings[name] = hooktype.Settings(kind)
+	}
+	return settings
 }

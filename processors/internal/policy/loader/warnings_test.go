@@ -99,7 +99,7 @@ func TestAConditionOnAnotherPointsMemberIsWarnedOf(t *testing.T) {
 
 func TestWarningsOfSettingsThatLeak(t *testing.T) {
 	for hook, want := range map[string]string{
-		`type: restore, tools: ["*"]`: "gives the real values to every tool",
+		`type: restore, tools: ["*"]`:                                           "gives the real values to every tool",
 		`type: budget, with: {unit: calls, limit: 1, per: 'toJson(tool.args)'}`: "holds all of tool.args",
 	} {
 		if warnings := warningsOf(t, hook); assert.Len(t, warnings, 1, hook) {

@@ -33,6 +33,39 @@ type Recorder struct {
 	fields   map[string]*expr.Program
 	// everything scrubs content. secrets scrubs what a configuration chose to keep.
 	everything, secrets *detect.Detector
+	scoped              []scopedDetector
+}
+
+type scopedDetector struct {
+	processors.Selector
+	*detect.Detector
+}
+
+// scrubbers are the detectors of one call's content, to be run in order.
+type scrubbers []*detect.Detector
+
+func (r *Recorder) scrubbersFor(e *bus.Event) scrubbers {
+	all := scrubbers{r.everything}
+	for i := range r.scoped {
+		if s := &r.scoped[i]; s.Excludes(e.Tenant, e.Agent, e.Point, e.Name()) == "" {
+			all = append(all, s.Detector)
+		}
+	}
+	return all
+}
+
+func (all scrubbers) text(text string) string {
+	for _, detector := range all {
+		text = detector.Text(text, mask)
+	}
+	return text
+}
+
+func (all scrubbers) json(value bus.JSON) bus.JSON {
+	for _, detector := range all {
+		value, _ = detector.JSON(value, mask)
+	}
+	return value
 }
 
 // Policy says how a Writer treats a record.
@@ -62,6 +95,13 @@ func New(settings Settings) (*Recorder, error) {
 		if r.fields[name], err = expr.Compile(source); err != nil {
 			return nil, fmt.Errorf("field %s: %w", name, err)
 		}
+	}
+	for _, scoped := range settings.Scoped {
+		detector, err := detect.New(detect.Options{Patterns: scoped.Patterns, Placeholders: []string{redacted}})
+		if err != nil {
+			return nil, err
+		}
+		r.scoped = append(r.scoped, scopedDetector{scoped.Selector, detector})
 	}
 	if r.secrets, err = detect.New(detect.Options{Detect: []string{"secrets"}}); err != nil {
 		return nil, err
@@ -101,7 +141,7 @@ func (r *Recorder) Record(ctx context.Context, sent *bus.Event, result *processo
 	}
 	if e.Point.IsAfter() {
 		record.Result = &bus.RecordedResult{
-			OK: sent.Result.Error == "", Error: r.scrubError(cmp.Or(e.Result.Error, sent.Result.Error)),
+			OK: sent.Result.Error == "", Error: r.scrubError(e, cmp.Or(e.Result.Error, sent.Result.Error)),
 			DurationMS: e.Result.DurationMS, Usage: e.Result.Usage, HandledBy: e.Result.HandledBy,
 		}
 	}
@@ -113,8 +153,11 @@ func (r *Recorder) Record(ctx context.Context, sent *bus.Event, result *processo
 }
 
 // scrubError scrubs before it cuts, as half a secret would not be found.
-func (r *Recorder) scrubError(text string) string {
-	if text = r.everything.Text(text, mask); len(text) > maxErrorBytes {
+func (r *Recorder) scrubError(e *bus.Event, text string) string {
+	if text == "" {
+		return ""
+	}
+	if text = r.scrubbersFor(e).text(text); len(text) > maxErrorBytes {
 		return strings.ToValidUTF8(text[:maxErrorBytes], "") + "…(truncated)"
 	}
 	return text
@@ -148,7 +191,7 @@ func (r *Recorder) payload(sent, e *bus.Event) *bus.Payload {
 	if len(e.Tool.Args)+len(e.Model.Prompt)+len(e.Result.Output)+len(e.Handoff.Context)+len(e.Handoff.Reason) > maxPayloadBytes {
 		return &bus.Payload{Omitted: true}
 	}
-	p := new(bus.Payload)
+	p, scrubbers := new(bus.Payload), r.scrubbersFor(e)
 	note := func(path string, altered bool) {
 		if altered && !slices.Contains(p.Altered, path) {
 			p.Altered = append(p.Altered, path)
@@ -158,7 +201,7 @@ func (r *Recorder) payload(sent, e *bus.Event) *bus.Payload {
 		if value == nil {
 			return nil
 		}
-		value, _ = r.everything.JSON(value, mask)
+		value = scrubbers.json(value)
 		note(path, !bytes.Equal(value, asSent))
 		return bus.Compact(value)
 	}
@@ -166,11 +209,11 @@ func (r *Recorder) payload(sent, e *bus.Event) *bus.Payload {
 	p.Prompt = scrub("model.prompt", e.Model.Prompt, sent.Model.Prompt)
 	p.Output = scrub("result.output", e.Result.Output, sent.Result.Output)
 	p.Context = scrub("handoff.context", e.Handoff.Context, sent.Handoff.Context)
-	p.Reason = r.everything.Text(e.Handoff.Reason, mask)
+	p.Reason = scrubbers.text(e.Handoff.Reason)
 	note("handoff.reason", p.Reason != sent.Handoff.Reason)
-	note("result.error", r.scrubError(e.Result.Error) != sent.Result.Error)
+	note("result.error", r.scrubError(e, e.Result.Error) != sent.Result.Error)
 	for _, path := range e.Tool.Paths {
-		p.Paths = append(p.Paths, r.everything.Text(path, mask))
+		p.Paths = append(p.Paths, scrubbers.text(path))
 	}
 	note("tool.paths", !slices.Equal(p.Paths, e.Tool.Paths))
 	return p
