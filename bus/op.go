@@ -31,7 +31,8 @@ const (
 
 // Action is something that an operator did.
 type Action struct {
-	// Action is "approve", "decline", "set_limit", "top_up", "take_back", "stop" or "resume".
+	// Action is "approve", "decline", "set_limit", "top_up", "take_back", "stop" or "resume";
+	// or "change_config", by a worker that has put another version of the configuration in force.
 	Action string `json:"action"`
 	By     string `json:"by"`
 	Reason string `json:"reason,omitzero"`
@@ -46,6 +47,9 @@ type Action struct {
 	Amount    string `json:"amount,omitzero"`
 	// KeyID tells which key is meant, if scrubbing has changed Key.
 	KeyID string `json:"key_id,omitzero"`
+	// Config is the version now in force, in place of PreviousConfig.
+	Config         string `json:"config,omitzero"`
+	PreviousConfig string `json:"previous_config,omitzero"`
 }
 
 // Unrecorded counts a worker's calls, since its last count, that have no record of their own.

@@ -36,7 +36,7 @@ func TestEveryConfigurationInTheDocsLoads(t *testing.T) {
 	loaded := 0
 	for path, text := range docPages(t) {
 		for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(text, -1) {
-			_, err := config.Parse(path, []byte(block[1]), options)
+			_, err := config.Parse(filepath.Join("../docs/examples", filepath.Base(path)), []byte(block[1]), options)
 			assert.NoError(t, err)
 			loaded++
 		}

@@ -1,23 +1,35 @@
 package worker
 
 import (
+	"context"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/nats-io/nuid"
+
+	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors/internal/policy/loader"
+	"github.com/hookrail/hookrail/processors/internal/store/table"
 	"github.com/hookrail/hookrail/processors/internal/stream/recorder"
 )
+
+// announceFor is within the time for which the stream drops an entry that is sent twice.
+const announceFor = 90 * time.Second
 
 // version is one configuration in force. A call takes it once, and so sees only one.
 type version struct {
 	*loader.Config
 	recorder *recorder.Recorder
+	// variables is a digest of the values that were filled in, or empty if there were none.
+	variables string
 }
+
+// fingerprint is the same only for workers that decide alike.
+func (v *version) fingerprint() string { return v.Version + v.variables }
 
 func (w *Worker) load() (*loader.Config, error) {
 	options := loader.Options{Types: w.options.Types, Conn: w.conn, State: w.state, Logger: w.logger}
-	loaded, err := loader.Open(w.options.ConfigFile, w.options.ConfigText, options)
-	if err != nil {
-		return nil, err
-	}
-	return loaded, w.use(loaded)
+	return loader.Open(w.options.ConfigFile, w.options.ConfigText, options)
 }
 
 func (w *Worker) use(loaded *loader.Config) error {
@@ -28,22 +40,60 @@ func (w *Worker) use(loaded *loader.Config) error {
 	for _, warning := range loaded.Warnings {
 		w.logger.Warn(warning)
 	}
-	w.active.Store(&version{loaded, compiled})
+	v := &version{Config: loaded, recorder: compiled}
+	if len(loaded.Variables) > 0 && w.salt != nil {
+		v.variables = w.salt.Digest(loaded.Variables)
+	}
+	w.active.Store(v)
 	return nil
 }
 
-func (w *Worker) reload(loaded *loader.Config, err error) {
+// noteConfig returns the version that the fleet had before. A store that is full keeps no worker from starting.
+func (w *Worker) noteConfig(ctx context.Context, loaded *loader.Config) (previous string) {
+	ctx, cancel := context.WithTimeout(ctx, 2*table.TryTimeout)
+	defer cancel()
+	salt, previous, err := w.state.Vault.NoteConfig(ctx, loaded.Version)
+	if err != nil {
+		w.logger.Warn("cannot compare the configuration with the fleet's", "error", err)
+		return ""
+	}
+	w.salt = salt
+	return previous
+}
+
+func (w *Worker) reload(ctx context.Context, loaded *loader.Config, err error) {
+	previous := w.active.Load().Version
 	if err == nil {
 		w.declareBudgets(loaded)
+		w.noteConfig(ctx, loaded)
 		err = w.use(loaded)
 	}
 	if err != nil {
 		w.reloadError.Store(new(err.Error()))
-		w.logger.Error("the changed configuration is refused, and the old one goes on", "config", w.active.Load().Version, "error", err)
+		w.logger.Error("the changed configuration is refused, and the old one goes on", "config", previous, "error", err)
 		return
 	}
 	w.reloadError.Store(nil)
 	w.logger.Info("configuration reloaded", "config", loaded.Version)
+	w.announceConfig(ctx, previous, loaded.Version)
 }
 
-func (v *version) fingerprint() string { return v.Version }
+func (w *Worker) announceConfig(ctx context.Context, previous, now string) {
+	if previous == "" || previous == now {
+		return
+	}
+	data, _ := json.Marshal(bus.Action{Action: "change_config", By: "worker " + w.id, Config: now, PreviousConfig: previous})
+	op := bus.Op{Kind: bus.OpAction, ID: nuid.Next(), Time: time.Now(), Data: data}
+	// The recorder would send it for ever to a server whose permissions forbid it.
+	w.background.Go(func() {
+		err := table.RetryFor(ctx, announceFor, func(ctx context.Context) error {
+			ctx, cancel := context.WithTimeout(ctx, table.TryTimeout)
+			defer cancel()
+			_, err := w.js.PublishMsg(ctx, op.Encode())
+			return table.Unavailable(bus.AuditStream, err)
+		})
+		if err != nil {
+			w.logger.Error("the change of configuration is not in the audit stream; workers must be allowed to publish to "+op.Encode().Subject, "config", now, "error", err)
+		}
+	})
+}

@@ -32,7 +32,9 @@ type Status struct {
 	Started time.Time `json:"started"`
 
 	// Config is the version in force. ReloadError says why a changed file was refused.
-	Config      string `json:"config"`
+	Config string `json:"config"`
+	// Variables differs between workers that filled in ${VAR} differently. No value can be worked out from it.
+	Variables   string `json:"variables,omitzero"`
 	ReloadError string `json:"reload_error,omitzero"`
 	AuditMode   string `json:"audit_mode"`
 	// Hooks is left out if the list would not fit one message.
@@ -58,7 +60,7 @@ func (w *Worker) Status() Status {
 	host, _ := os.Hostname()
 	s := Status{
 		ID: w.id, Host: host, PID: os.Getpid(), Started: w.started.UTC(),
-		Config: active.Version, AuditMode: cmp.Or(active.Audit.Mode, "async"), Hooks: active.Hooks,
+		Config: active.Version, Variables: active.variables, AuditMode: cmp.Or(active.Audit.Mode, "async"), Hooks: active.Hooks,
 		Concurrency: w.options.Concurrency, Decided: w.decided.Load(), Shed: w.shed.Load(),
 		AuditBacklog: w.writer.Backlog(), Draining: w.draining.Load(),
 	}

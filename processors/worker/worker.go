@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nuid"
 	"go.opentelemetry.io/otel/trace"
 	"golang.org/x/time/rate"
@@ -26,6 +27,7 @@ import (
 	"github.com/hookrail/hookrail/processors/internal/pool"
 	"github.com/hookrail/hookrail/processors/internal/store/control"
 	"github.com/hookrail/hookrail/processors/internal/store/table"
+	"github.com/hookrail/hookrail/processors/internal/store/vault"
 	"github.com/hookrail/hookrail/processors/internal/stream/recorder"
 )
 
@@ -77,11 +79,14 @@ type Worker struct {
 	started time.Time
 	options Options
 	conn    *nats.Conn
+	js      jetstream.JetStream
 	logger  *slog.Logger
 	tracer  trace.Tracer
 
 	active      atomic.Pointer[version]
 	reloadError atomic.Pointer[string]
+	// salt is used only at the start and by reloads, which take turns.
+	salt vault.Salt
 
 	pool            *pool.Pool
 	shedSettlements *pool.Pool
@@ -119,6 +124,7 @@ func Start(ctx context.Context, conn *nats.Conn, options Options) (*Worker, erro
 	if err != nil {
 		return nil, err
 	}
+	w.js = js
 	if err := w.openState(js); err != nil {
 		return nil, err
 	}
@@ -146,12 +152,19 @@ func Start(ctx context.Context, conn *nats.Conn, options Options) (*Worker, erro
 	if err := streams.Check(ctx, js, append(table.StreamConfigs(), audit.StreamConfig())...); err != nil {
 		return nil, errors.Join(err, w.Drain(ctx))
 	}
+	previous := w.noteConfig(ctx, loaded)
+	if err := w.use(loaded); err != nil {
+		return nil, errors.Join(err, w.Drain(ctx))
+	}
 	if err := w.subscribe(); err != nil {
 		return nil, errors.Join(err, w.Drain(ctx))
 	}
+	w.announceConfig(background, previous, loaded.Version)
 	w.background.Go(func() { w.tend(background) })
 	if options.ConfigFile != "" {
-		w.background.Go(func() { loader.Watch(background, loaded, w.reload) })
+		w.background.Go(func() {
+			loader.Watch(background, loaded, func(next *loader.Config, err error) { w.reload(background, next, err) })
+		})
 	}
 	return w, nil
 }

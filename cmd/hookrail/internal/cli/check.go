@@ -2,7 +2,9 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,8 +15,8 @@ import (
 )
 
 func newCheckCommand() *cobra.Command {
-	var path string
-	var asJSON bool
+	var path, sender string
+	var asJSON, strict bool
 	cmd := &cobra.Command{
 		Use:   "check FILE",
 		Short: "Validate a configuration and show its chain and observers",
@@ -23,19 +25,43 @@ func newCheckCommand() *cobra.Command {
 			if path = cmp.Or(strings.Join(args, ""), path); path == "" {
 				return usageErrorf("name the configuration file to check")
 			}
+			tenant, agent, _ := strings.Cut(sender, "/")
+			if err := cmp.Or(bus.CheckName(tenant), bus.CheckName(agent)); sender != "" && err != nil {
+				return usageErrorf("--for takes TENANT/AGENT: %v", err)
+			}
 			loaded, err := config.Load(path, config.Options{})
 			if err != nil {
 				return err
 			}
-			if asJSON {
-				return printJSON(cmd.OutOrStdout(), loaded)
+			if sender != "" {
+				loaded.Hooks, loaded.Observers = keepFor(loaded.Hooks, tenant, agent), keepFor(loaded.Observers, tenant, agent)
 			}
-			return printChain(cmd, loaded)
+			if asJSON {
+				err = printJSON(cmd.OutOrStdout(), loaded)
+			} else {
+				err = printChain(cmd, loaded)
+			}
+			if err == nil && strict && len(loaded.Warnings) > 0 {
+				return errors.New("there are warnings, and --strict allows none")
+			}
+			if err == nil && !asJSON {
+				cmd.Printf("ok: version %s\n", loaded.Version)
+			}
+			return err
 		},
 	}
 	cmd.Flags().StringVarP(&path, "config", "c", "", "the same as `FILE`")
+	cmd.Flags().StringVar(&sender, "for", "", "show only the chain that `TENANT/AGENT` gets")
+	cmd.Flags().BoolVar(&strict, "strict", false, "fail on a warning")
 	registerJSONFlag(cmd.Flags(), &asJSON)
 	return cmd
+}
+
+func keepFor(hooks []processors.HookInfo, tenant, agent string) []processors.HookInfo {
+	return slices.DeleteFunc(hooks, func(hook processors.HookInfo) bool {
+		senders := processors.Selector{Tenants: hook.Tenants, Agents: hook.Agents}
+		return senders.Excludes(tenant, agent, "", "") != ""
+	})
 }
 
 func printChain(cmd *cobra.Command, loaded *config.Config) error {
@@ -68,7 +94,6 @@ func printChain(cmd *cobra.Command, loaded *config.Config) error {
 	for _, warning := range loaded.Warnings {
 		cmd.PrintErrln("warning:", printable(warning))
 	}
-	cmd.Printf("ok: version %s\n", loaded.Version)
 	return nil
 }
 

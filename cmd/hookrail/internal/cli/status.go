@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -20,7 +21,7 @@ type statusReport struct {
 
 func newStatusCommand() *cobra.Command {
 	var server natsFlags
-	var asJSON bool
+	var asJSON, check bool
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "List the live workers and the stream's consumers",
@@ -38,17 +39,43 @@ func newStatusCommand() *cobra.Command {
 			// The workers are worth showing when JetStream is what has failed.
 			report.Consumers, err = consumers.List(cmd.Context(), conn)
 			if asJSON {
-				return errors.Join(printJSON(cmd.OutOrStdout(), report), err)
+				err = errors.Join(printJSON(cmd.OutOrStdout(), report), err)
+			} else if err = errors.Join(printWorkers(cmd, report.Workers), err); err == nil {
+				err = printConsumers(cmd, report.Consumers)
 			}
-			if err := errors.Join(printWorkers(cmd, report.Workers), err); err != nil {
-				return err
+			if check {
+				return errors.Join(err, checkWorkers(report.Workers))
 			}
-			return printConsumers(cmd, report.Consumers)
+			return err
 		},
 	}
 	server.register(cmd.Flags())
+	cmd.Flags().BoolVar(&check, "check", false, "fail unless there are workers, all with the same configuration, and none has refused a reload")
 	registerJSONFlag(cmd.Flags(), &asJSON)
 	return cmd
+}
+
+// configOf is the version, and after it the digest of the variables' values.
+func configOf(w *worker.Status) string { return strings.TrimSuffix(w.Config+"+"+w.Variables, "+") }
+
+func checkWorkers(workers []worker.Status) error {
+	if len(workers) == 0 {
+		return errors.New("no worker answered")
+	}
+	var variables string
+	for i := range workers {
+		// A worker of an earlier release says nothing of its variables.
+		w := &workers[i]
+		switch variables = cmp.Or(variables, w.Variables); {
+		case w.ReloadError != "":
+			return fmt.Errorf("worker %s refused its changed configuration", printable(w.ID))
+		case w.Config != workers[0].Config:
+			return errors.New("the workers have different versions of the configuration")
+		case w.Variables != "" && w.Variables != variables:
+			return errors.New("the workers have different values for the configuration's variables")
+		}
+	}
+	return nil
 }
 
 func printWorkers(cmd *cobra.Command, workers []worker.Status) error {
@@ -59,7 +86,7 @@ func printWorkers(cmd *cobra.Command, workers []worker.Status) error {
 	rows := newTable(cmd.OutOrStdout(), "WORKER", "HOST", "UP", "CONFIG", "RUNNING", "QUEUED", "DECIDED", "SHED", "BACKLOG")
 	for i := range workers {
 		w := &workers[i]
-		rows.row(w.ID, w.Host, time.Since(w.Started).Round(time.Second).String(), w.Config, fmt.Sprintf("%d/%d", w.Running, w.Concurrency),
+		rows.row(w.ID, w.Host, time.Since(w.Started).Round(time.Second).String(), configOf(w), fmt.Sprintf("%d/%d", w.Running, w.Concurrency),
 			strconv.Itoa(w.Queued), strconv.FormatInt(w.Decided, 10), strconv.FormatInt(w.Shed, 10), strconv.Itoa(w.AuditBacklog))
 	}
 	if err := rows.flush(); err != nil {
