@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/prometheus/client_golang/prometheus"
@@ -107,6 +106,6 @@ func (s *Service) startNATS(options *ServeOptions) error {
 		Name: "hookrail_storage_used_ratio", Help: "How full the data directory's disk is, or JetStream's share of it if that is fuller.",
 	}, server.StorageUsed))
 	s.dial = append(s.dial, server.InProcess())
-	s.NATSURL, s.details = server.URL(), append(s.details, slog.String("nats", server.URL()))
+	s.NATSURL = server.URL()
 	return nil
 }

@@ -41,7 +41,7 @@ type Service struct {
 
 	config Config
 	web    *httpServer
-	// details go into the log line that says that the service is ready.
+	// details end the log line that says that the service is ready, whose order scripts rely on.
 	details []slog.Attr
 	// dial is how serve's parts reach its own server.
 	dial []nats.Option
@@ -70,7 +70,11 @@ func (s *Service) URL() string { return s.web.url() }
 
 // LogReady logs where the service listens.
 func (s *Service) LogReady() {
-	s.config.Logger.LogAttrs(context.Background(), slog.LevelInfo, "ready", append(s.details, slog.String("http", s.URL()))...)
+	addresses := []slog.Attr{slog.String("nats", s.NATSURL), slog.String("http", s.URL())}
+	if s.NATSURL == "" {
+		addresses = addresses[1:]
+	}
+	s.config.Logger.LogAttrs(context.Background(), slog.LevelInfo, "ready", append(addresses, s.details...)...)
 }
 
 func (s *Service) onStop(stop func(context.Context) error) { s.stops = append(s.stops, stop) }
