@@ -32,7 +32,7 @@ type received struct {
 	body   string
 }
 
-func fixture(t *testing.T, r *http.Request, body string) (contentType, text string) {
+func fixture(t testing.TB, r *http.Request, body string) (contentType, text string) {
 	name := strings.Replace(path.Base(r.URL.Path), "completions", "chat", 1)
 	contentType, extension := "application/json", ".json"
 	if strings.Contains(body, `"stream":true`) {
@@ -44,7 +44,7 @@ func fixture(t *testing.T, r *http.Request, body string) (contentType, text stri
 }
 
 // startProvider hands each reply to send, or sends it whole if send is nil.
-func startProvider(t *testing.T, send func(w http.ResponseWriter, r *http.Request, reply string)) *provider {
+func startProvider(t testing.TB, send func(w http.ResponseWriter, r *http.Request, reply string)) *provider {
 	t.Helper()
 	p := &provider{}
 	p.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -83,7 +83,7 @@ type target struct {
 	client *http.Client
 }
 
-func startProxy(t *testing.T, hooks *hooktest.Server, upstream string, args ...string) (target, *rig.Process) {
+func startProxy(t testing.TB, hooks *hooktest.Server, upstream string, args ...string) (target, *rig.Process) {
 	t.Helper()
 	own := []string{"proxy", "--nats", hooks.URL, "--http", "127.0.0.1:0", "--upstream", upstream, "--tenant", "acme", "--timeout", "1m"}
 	process := rig.Start(t, nil, rig.Hookrail(t), append(own, args...)...)

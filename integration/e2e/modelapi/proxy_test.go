@@ -15,10 +15,10 @@ import (
 	"github.com/hookrail/hookrail/processors/hooktest"
 )
 
-// post takes headers as names and values by turns.
 // answer is a response whose body is closed when the test ends.
 type answer struct{ *http.Response }
 
+// post takes headers as names and values by turns.
 func post(t *testing.T, to target, body string, headers ...string) answer {
 	t.Helper()
 	req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, to.url+"/v1/messages", strings.NewReader(body))
@@ -111,6 +111,8 @@ func TestTheProxyRefusesBadFlags(t *testing.T) {
 		"no login":          {"--upstream", strings.Replace(provider.URL, "//", "//me:tulip@", 1)},
 		"give --tokens":     {"--http", "not-loopback"},
 		"not a pattern":     {"--unchecked", "embeddings"},
+		"not both":          {"--hold-streams", "--pass-streams"},
+		"the key alone":     {"--upstream-key", "Bearer tulip"},
 		"--run":             {"--run", "[]"},
 	} {
 		result := rig.Run(t, "", append([]string{"proxy", "--nats", hooks.URL, "--http", "127.0.0.1:0", "--upstream", provider.URL}, args...)...)

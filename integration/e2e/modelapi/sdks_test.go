@@ -201,3 +201,35 @@ func apiError(err error) (status int, kind, message string) {
 	}
 	return 0, "", fmt.Sprint(err)
 }
+
+// sdkStreams hand each piece of a reply's text to a function as it arrives.
+var sdkStreams = []struct {
+	name   string
+	stream func(ctx context.Context, a ask, take func(string)) error
+}{
+	{"chat", func(ctx context.Context, a ask, take func(string)) error {
+		stream := a.openAI().Chat.Completions.NewStreaming(ctx, a.chat())
+		for stream.Next() {
+			for _, choice := range stream.Current().Choices {
+				take(choice.Delta.Content)
+			}
+		}
+		return errors.Join(stream.Err(), stream.Close())
+	}},
+	{"responses", func(ctx context.Context, a ask, take func(string)) error {
+		stream := a.openAI().Responses.NewStreaming(ctx, a.responses())
+		for stream.Next() {
+			if event := stream.Current(); event.Type == "response.output_text.delta" {
+				take(event.Delta)
+			}
+		}
+		return errors.Join(stream.Err(), stream.Close())
+	}},
+	{"messages", func(ctx context.Context, a ask, take func(string)) error {
+		stream := a.anthropic().Messages.NewStreaming(ctx, a.messages())
+		for stream.Next() {
+			take(stream.Current().Delta.Text)
+		}
+		return errors.Join(stream.Err(), stream.Close())
+	}},
+}

@@ -2,6 +2,11 @@ package wire
 
 import (
 	"bytes"
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -37,6 +42,49 @@ func fuzzStream(f *testing.F, api string) {
 		again, err := readAll(r.ReadStream(bytes.NewReader(masked)))
 		require.NoError(t, err, "%s", masked)
 		require.NotContains(t, string(again.Output), address)
+	})
+}
+
+// maskingText holds all of a text from where the address could start.
+type maskingText struct{ held string }
+
+func (*maskingText) Mode() bus.StreamMode { return bus.StreamLive }
+
+func (m *maskingText) Next(_ context.Context, added string, last bool) (string, error) {
+	text := strings.ReplaceAll(m.held+added, address, "[R]")
+	end := strings.LastIndexByte(text, address[0])
+	if last || end < 0 || !strings.HasPrefix(address, text[end:]) {
+		end = len(text)
+	}
+	m.held = text[end:]
+	return text[:end], nil
+}
+
+// FuzzLiveStream holds that no order of events gives a live reader a masked value.
+func FuzzLiveStream(f *testing.F) {
+	apis := slices.Sorted(maps.Keys(paths))
+	for i, api := range apis {
+		f.Add(uint8(i), fixture(f, api+".sse"))
+	}
+	f.Fuzz(func(t *testing.T, which uint8, raw string) {
+		r := streamed(t, apis[int(which)%len(apis)])
+		stream := r.ReadStream(strings.NewReader(raw))
+		stream.GoLive(func() Text { return &maskingText{} })
+		var sent []byte
+		var err error
+		for ; err == nil; err = stream.Next() {
+			events, _ := stream.Release(t.Context())
+			sent = append(sent, events...)
+		}
+		reply, unread := stream.Reply()
+		if !errors.Is(err, io.EOF) || unread != nil {
+			return
+		}
+		if rest, err := reply.Body(mask(reply.Output)); err == nil {
+			if again, err := readAll(r.ReadStream(bytes.NewReader(append(sent, rest...)))); err == nil {
+				require.NotContains(t, string(again.Output), address)
+			}
+		}
 	})
 }
 
