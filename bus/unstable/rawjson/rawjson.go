@@ -11,7 +11,9 @@ import (
 	"math/big"
 	"strconv"
 	"strings"
+	"sync"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/hookrail/hookrail/bus"
@@ -29,6 +31,12 @@ type Member struct {
 
 const spaces = " \t\r\n"
 
+var (
+	// A stream's every event is scanned several times, and a new decoder costs more than a scan.
+	decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
+	lenient  = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+)
+
 // scan yields an object's members or a list's items, the latter with no names.
 // It reports whether it read all of text, and found it to be one such value.
 func scan(text []byte, yield func(Member) bool) bool {
@@ -36,7 +44,9 @@ func scan(text []byte, yield func(Member) bool) bool {
 	if kind != '{' && kind != '[' {
 		return false
 	}
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	decoder := decoders.Get().(*jsontext.Decoder)
+	defer decoders.Put(decoder)
+	decoder.Reset(bytes.NewBuffer(text), lenient)
 	_, _ = decoder.ReadToken()
 	for start := int(decoder.InputOffset()); decoder.PeekKind() != '}' && decoder.PeekKind() != ']'; {
 		var name string

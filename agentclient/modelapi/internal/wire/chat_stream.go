@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"errors"
 	"slices"
 
@@ -104,9 +105,9 @@ func (c *chatFolder) rewrite(frames []frame, _, now object, changed []bool, rend
 			return closingOf(objectAt(choices, i))
 		})
 		switch {
-		case same(kept, chunk.Get("choices")):
+		case bytes.Equal(kept, chunk.Get("choices")):
 			reversed = append(reversed, f)
-		case !same(kept, emptyList) || chunk.Has("usage") && !c.hideUsage:
+		case !bytes.Equal(kept, emptyList) || chunk.Has("usage") && !c.hideUsage:
 			reversed = append(reversed, f.with(chunk.With("choices", kept)))
 		}
 		slices.Reverse(leading)

@@ -66,10 +66,17 @@ func (p *pieces) json() bus.JSON { return slices.Concat([]byte(`"`), []byte(*p),
 type names string
 
 func (n names) has(name string) bool {
-	for word := range strings.SplitSeq(string(n), " ") {
-		if word == name {
+	if name == "" || strings.Contains(name, " ") {
+		return false
+	}
+	for start := 0; ; start++ {
+		at := strings.Index(string(n[start:]), name)
+		if at < 0 {
+			return false
+		}
+		start += at
+		if end := start + len(name); (start == 0 || n[start-1] == ' ') && (end == len(n) || n[end] == ' ') {
 			return true
 		}
 	}
-	return false
 }
