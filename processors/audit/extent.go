@@ -34,11 +34,11 @@ func snapshot(ctx context.Context, js jetstream.JetStream, start Start) (*extent
 	if err != nil {
 		return nil, nil, err
 	}
-	c.after, c.since = start.After, start.Since
-	e := &extent{First: c.last + 1, Last: c.last, Taken: c.stream.CachedInfo().TimeStamp}
+	c.After, c.Since = start.After, start.Since
+	e := &extent{First: c.Last + 1, Last: c.Last, Taken: c.Stream.CachedInfo().TimeStamp}
 	return e, func(yield func(*message, error) bool) {
 		var previous uint64
-		for m, err := range c.messages(ctx) {
+		for m, err := range readMessages(ctx, c) {
 			if err == nil && previous == 0 {
 				e.First = m.sequence
 			} else if err == nil && m.sequence != previous+1 {

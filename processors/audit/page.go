@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/hookrail/hookrail/processors/internal/stream/tail"
 )
 
 const (
@@ -55,8 +57,8 @@ func ReadPage(ctx context.Context, js jetstream.JetStream, query PageQuery) (*Pa
 	if err != nil {
 		return nil, err
 	}
-	p := pager{cursor: c, sieve: newSieve(query.Filter), limit: limit, first: max(1, c.stream.CachedInfo().State.FirstSeq)}
-	p.Last, p.Next = c.last, min(cmp.Or(query.Before, endless), c.last+1)
+	p := pager{cursor: c, sieve: newSieve(query.Filter), limit: limit, first: max(1, c.Stream.CachedInfo().State.FirstSeq)}
+	p.Last, p.Next = c.Last, min(cmp.Or(query.Before, tail.Endless), c.Last+1)
 	// JetStream reads only forwards, so the page is read in windows, each below the last.
 	for window := limit + 16; ; window = min(4*window, maxWindow) {
 		if p.Next <= p.first {
@@ -73,7 +75,7 @@ func ReadPage(ctx context.Context, js jetstream.JetStream, query PageQuery) (*Pa
 
 type pager struct {
 	Page
-	cursor *cursor
+	cursor *tail.Cursor
 	sieve  *sieve
 	limit  int
 	first  uint64
@@ -83,12 +85,12 @@ type pager struct {
 // readWindow reads the size sequences below Next. It filters on this side,
 // because a consumer with a filter starts by counting its matches to the stream's end.
 func (p *pager) readWindow(ctx context.Context, size uint64) error {
-	p.cursor.after, p.cursor.last = p.Next-size-1, p.Next-1
+	p.cursor.After, p.cursor.Last = p.Next-size-1, p.Next-1
 	p.Next -= size
 	p.Scanned += int(size)
 	var found []Entry
 	room, overflowed, passedSince := p.limit-len(p.Entries), false, false
-	for m, err := range p.cursor.messages(ctx) {
+	for m, err := range readMessages(ctx, p.cursor) {
 		if err != nil {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/processors/internal/stream/tail"
 )
 
 // ErrNoStream means that the server has no audit stream.
@@ -41,11 +42,11 @@ func Read(ctx context.Context, js jetstream.JetStream, query Query) iter.Seq2[En
 			yield(Entry{}, err)
 			return
 		}
-		query.entries(c.messages(ctx))(yield)
+		query.entries(readMessages(ctx, c))(yield)
 	}
 }
 
-func (q *Query) cursor(ctx context.Context, js jetstream.JetStream) (*cursor, error) {
+func (q *Query) cursor(ctx context.Context, js jetstream.JetStream) (*tail.Cursor, error) {
 	if err := q.Check(); err != nil {
 		return nil, err
 	}
@@ -56,12 +57,16 @@ func (q *Query) cursor(ctx context.Context, js jetstream.JetStream) (*cursor, er
 	if err != nil {
 		return nil, err
 	}
-	c.after, c.subjects, c.durable = q.After, q.subjects(), q.Durable
+	c.After, c.Subjects = q.After, q.subjects()
+	if q.Durable != "" {
+		// The filter stays on this side, so that it may change while the position is kept.
+		c.Name, c.Durable, c.Subjects = "audit-"+q.Durable, true, nil
+	}
 	if !q.Since.IsZero() {
-		c.since = q.Since.Add(-clockSkew)
+		c.Since = q.Since.Add(-clockSkew)
 	}
 	if q.Follow {
-		c.last = endless
+		c.Last = tail.Endless
 	}
 	return c, nil
 }
@@ -85,8 +90,29 @@ func (q *Query) entries(messages iter.Seq2[*message, error]) iter.Seq2[Entry, er
 	}
 }
 
+// newCursor returns a cursor over all that the stream holds now.
+func newCursor(ctx context.Context, js jetstream.JetStream) (*tail.Cursor, error) {
+	stream, err := openStream(ctx, js)
+	if err != nil {
+		return nil, err
+	}
+	return &tail.Cursor{Source: tail.Source{Name: "read-"}, JS: js, Stream: stream, Last: stream.CachedInfo().State.LastSeq}, nil
+}
+
+func readMessages(ctx context.Context, c *tail.Cursor) iter.Seq2[*message, error] {
+	return func(yield func(*message, error) bool) {
+		for m, err := range c.Messages(ctx) {
+			if err != nil {
+				yield(nil, err)
+			} else if !yield(&message{sequence: m.Seq, subject: m.Subject, stored: m.Stored, data: m.Data}, nil) {
+				return
+			}
+		}
+	}
+}
+
 func openStream(ctx context.Context, js jetstream.JetStream) (jetstream.Stream, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, tail.RequestTimeout)
 	defer cancel()
 	stream, err := js.Stream(ctx, bus.AuditStream)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {

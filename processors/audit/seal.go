@@ -12,11 +12,14 @@ import (
 	"github.com/nats-io/nuid"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/processors/internal/stream/tail"
 )
 
 const (
 	// A checkpoint of this many messages is under 100 KiB.
 	maxSealed = 4096
+	// conflictWait lets the sealer that came first get ahead.
+	conflictWait = 250 * time.Millisecond
 
 	// A cluster answers a lost compare-and-set with this while the winner's write is in flight.
 	errCodeWriteInFlight jetstream.ErrorCode = 10164
@@ -33,8 +36,8 @@ func Seal(ctx context.Context, js jetstream.JetStream, key ed25519.PrivateKey) e
 	if err != nil {
 		return err
 	}
-	for end := c.last; ; {
-		newest, err := newestCheckpoint(ctx, c.stream)
+	for end := c.Last; ; {
+		newest, err := newestCheckpoint(ctx, c.Stream)
 		if err != nil {
 			return fmt.Errorf("reading the newest checkpoint: %w", err)
 		}
@@ -42,7 +45,7 @@ func Seal(ctx context.Context, js jetstream.JetStream, key ed25519.PrivateKey) e
 		if newest.sealed >= end || (newest.sealed+1 == end && newest.sequence == end) {
 			return nil
 		}
-		c.after, c.last = newest.sealed, end
+		c.After, c.Last = newest.sealed, end
 		next, err := gather(ctx, c)
 		if next == nil {
 			return err
@@ -64,7 +67,7 @@ type link struct {
 }
 
 func newestCheckpoint(ctx context.Context, stream jetstream.Stream) (link, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, tail.RequestTimeout)
 	defer cancel()
 	stored, err := stream.GetLastMsgForSubject(ctx, checkpointSubject)
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
@@ -83,9 +86,9 @@ func newestCheckpoint(ctx context.Context, stream jetstream.Stream) (link, error
 }
 
 // gather digests the next unbroken run of messages. It returns nil if there is none.
-func gather(ctx context.Context, c *cursor) (*checkpoint, error) {
+func gather(ctx context.Context, c *tail.Cursor) (*checkpoint, error) {
 	var next *checkpoint
-	for m, err := range c.messages(ctx) {
+	for m, err := range readMessages(ctx, c) {
 		if err != nil {
 			return nil, err
 		}
@@ -105,13 +108,13 @@ func storeCheckpoint(ctx context.Context, js jetstream.JetStream, c *checkpoint,
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, tail.RequestTimeout)
 	defer cancel()
 	op := bus.Op{Kind: bus.OpCheckpoint, ID: nuid.Next(), Time: time.Now(), Data: data}
 	_, err = js.PublishMsg(ctx, op.Encode(), jetstream.WithExpectLastSequencePerSubject(follows))
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok &&
 		(refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence || refusal.ErrorCode == errCodeWriteInFlight) {
-		return pause(ctx)
+		return tail.Sleep(ctx, conflictWait)
 	}
 	return err
 }

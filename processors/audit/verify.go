@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/hookrail/hookrail/processors/internal/stream/tail"
 )
 
 // defaultSettle covers a leader's election and several rounds of a worker's resending.
@@ -38,10 +40,10 @@ func Verify(ctx context.Context, js jetstream.JetStream, start Start, options Ve
 	if err != nil {
 		return nil, err
 	}
-	checkpoints.after, checkpoints.since = start.After, start.Since
-	checkpoints.last, checkpoints.subjects = e.Last, []string{checkpointSubject}
+	checkpoints.After, checkpoints.Since = start.After, start.Since
+	checkpoints.Last, checkpoints.Subjects = e.Last, []string{checkpointSubject}
 	v := newVerifier(e, options)
-	if err := v.run(ctx, messages, checkpoints.messages(ctx)); err != nil {
+	if err := v.run(ctx, messages, readMessages(ctx, checkpoints)); err != nil {
 		return nil, err
 	}
 	if err := v.awaitLateRecords(ctx, js); err != nil {
@@ -92,7 +94,7 @@ func (v *verifier) run(ctx context.Context, messages, checkpoints iter.Seq2[*mes
 			return err
 		}
 	}
-	return v.chain.advanceTo(endless)
+	return v.chain.advanceTo(tail.Endless)
 }
 
 // awaitLateRecords reads on past the end, only to see holes filled.

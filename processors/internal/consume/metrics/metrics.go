@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
-	"github.com/nats-io/nuid"
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/hookrail/hookrail/bus"
@@ -85,21 +84,11 @@ func (c *Counter) report(err error) {
 }
 
 func (c *Counter) follow(ctx context.Context) error {
-	consumer, end, err := c.open(ctx)
+	reader, end, err := c.open(ctx)
 	if err != nil {
 		return err
 	}
-	defer func() {
-		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
-		defer cancel()
-		// The server removes it by itself otherwise.
-		_ = c.js.DeleteConsumer(last, bus.AuditStream, consumer.CachedInfo().Name)
-	}()
-	reader, err := tail.NewReader(c.js, consumer)
-	if err != nil {
-		return err
-	}
-	defer reader.Close()
+	defer reader.Close(ctx)
 	var page []tail.Message
 	for savedAt := time.Now(); err == nil; page, err = reader.Next(ctx) {
 		c.count(page, reader.Pending(), end)
@@ -122,32 +111,20 @@ func (c *Counter) count(page []tail.Message, pending, end uint64) {
 	c.caughtUp = c.caughtUp || pending == 0 || c.totals.position.Seq >= end
 }
 
-// open returns a consumer of what is yet to be read, and the stream's last sequence.
-func (c *Counter) open(ctx context.Context) (jetstream.Consumer, uint64, error) {
+// open returns a reader of what is yet to be read, and the stream's last sequence.
+func (c *Counter) open(ctx context.Context) (*tail.Reader, uint64, error) {
 	if err := c.restore(ctx); err != nil {
 		return nil, 0, err
 	}
-	if err := audit.EnsureStream(ctx, c.js); err != nil {
-		return nil, 0, err
-	}
-	stream, err := c.js.Stream(ctx, bus.AuditStream)
+	stream, err := streams.Open(ctx, c.js, audit.StreamConfig())
 	if err != nil {
 		return nil, 0, err
 	}
 	if err := c.checkPosition(ctx, stream); err != nil {
 		return nil, 0, fmt.Errorf("finding the last message counted: %w", err)
 	}
-	config := consumerConfig()
-	config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverByStartSequencePolicy, c.readTo+1
-	consumer, err := stream.CreateConsumer(ctx, config)
-	return consumer, stream.CachedInfo().State.LastSeq, err
-}
-
-func consumerConfig() jetstream.ConsumerConfig {
-	return jetstream.ConsumerConfig{
-		Name: ConsumerPrefix + nuid.Next(), AckPolicy: jetstream.AckNonePolicy,
-		MemoryStorage: true, Replicas: 1, InactiveThreshold: 15 * time.Second,
-	}
+	reader, err := tail.Open(ctx, c.js, tail.Source{Name: ConsumerPrefix, After: c.readTo})
+	return reader, stream.CachedInfo().State.LastSeq, err
 }
 
 func (c *Counter) restore(ctx context.Context) error {
@@ -188,14 +165,12 @@ func (c *Counter) checkPosition(ctx context.Context, stream jetstream.Stream) er
 	if err != nil && !errors.Is(err, jetstream.ErrMsgNotFound) {
 		return err
 	}
-	config := consumerConfig()
-	config.DeliverPolicy, config.OptStartTime = jetstream.DeliverByStartTimePolicy, new(last.Stored.Add(time.Nanosecond))
-	probe, err := stream.CreateConsumer(ctx, config)
+	probe, err := tail.Open(ctx, c.js, tail.Source{Name: ConsumerPrefix, Since: last.Stored.Add(time.Nanosecond)})
 	if err != nil {
 		return err
 	}
-	_ = stream.DeleteConsumer(ctx, config.Name)
-	seq := probe.CachedInfo().Delivered.Stream
+	probe.Close(ctx)
+	seq := probe.Position
 	if seq != last.Seq {
 		c.log.Warn("the audit stream was replaced, or lost messages before they were counted; the totals go on from what it holds now",
 			"counted_to", last.Seq, "next", seq+1)

@@ -21,7 +21,6 @@ import (
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/bus/unstable/streams"
 	"github.com/hookrail/hookrail/processors/internal/stream/streamtest"
-	"github.com/hookrail/hookrail/processors/internal/stream/tail"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -153,9 +152,7 @@ func TestTotalsAreHiddenUntilTheyCatchUp(t *testing.T) {
 	server.Store(results(0, 1500)...)
 	c, err := New(server.JS, Config{}, nil)
 	require.NoError(t, err)
-	consumer, end, err := c.open(t.Context())
-	require.NoError(t, err)
-	reader, err := tail.NewReader(server.JS, consumer)
+	reader, end, err := c.open(t.Context())
 	require.NoError(t, err)
 	for _, want := range []int{0, 1500} {
 		page, err := reader.Next(t.Context())

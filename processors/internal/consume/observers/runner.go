@@ -2,14 +2,12 @@ package observers
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/hookrail/hookrail/bus"
@@ -23,9 +21,6 @@ const ConsumerPrefix = "hookrail-observer-"
 const (
 	natsTimeout = 3 * time.Second
 	restartWait = 500 * time.Millisecond
-	// The server must never deliver again by itself, which would break the order.
-	// An observer that starts over resets its consumer instead.
-	ackWait = 10 * 365 * 24 * time.Hour
 )
 
 // runner keeps one observer going.
@@ -110,15 +105,11 @@ func (r *runner) renew(ctx context.Context, held *lease) error {
 }
 
 func (r *runner) follow(ctx context.Context) error {
-	consumer, err := r.open(ctx)
+	reader, err := r.open(ctx)
 	if err != nil {
 		return fmt.Errorf("opening the observer's consumer: %w", err)
 	}
-	reader, err := tail.NewReader(r.js, consumer)
-	if err != nil {
-		return err
-	}
-	defer reader.Close()
+	defer reader.Close(ctx)
 	for {
 		page, err := reader.Next(ctx)
 		if err != nil {
@@ -131,39 +122,19 @@ func (r *runner) follow(ctx context.Context) error {
 	}
 }
 
-// open returns the observer's consumer, set back to its first record without an acknowledgement.
-func (r *runner) open(ctx context.Context) (jetstream.Consumer, error) {
-	name := ConsumerPrefix + r.Name
-	_, err := r.js.Consumer(ctx, bus.AuditStream, name)
-	if err == nil {
-		if _, err := r.js.ResetConsumer(ctx, bus.AuditStream, name); err != nil {
-			return nil, err
-		}
-		return r.js.Consumer(ctx, bus.AuditStream, name)
-	}
-	if !errors.Is(err, jetstream.ErrConsumerNotFound) && !errors.Is(err, jetstream.ErrStreamNotFound) {
-		return nil, err
-	}
+func (r *runner) open(ctx context.Context) (*tail.Reader, error) {
 	if err := audit.EnsureStream(ctx, r.js); err != nil {
 		return nil, err
 	}
 	// The selectors are not part of the filter, so that they can change while the place is kept.
-	config := jetstream.ConsumerConfig{
-		Durable: name, FilterSubject: bus.AuditSubjects,
-		AckPolicy: jetstream.AckAllPolicy, AckWait: ackWait, MaxAckPending: -1,
-	}
-	if !r.since.IsZero() {
-		config.DeliverPolicy, config.OptStartTime = jetstream.DeliverByStartTimePolicy, &r.since
-	}
-	return r.js.CreateConsumer(ctx, bus.AuditStream, config)
+	source := tail.Source{Name: ConsumerPrefix + r.Name, Durable: true, Subjects: []string{bus.AuditSubjects}, Since: r.since}
+	return tail.Open(ctx, r.js, source)
 }
 
-// acknowledge covers every message up to this one. It is worth finishing during a stop.
+// acknowledge covers every message up to this one.
 func (r *runner) acknowledge(ctx context.Context, msg tail.Message) error {
 	r.since = msg.Stored.Add(time.Nanosecond)
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), natsTimeout)
-	defer cancel()
-	if err := msg.AckSync(nats.Context(ctx)); err != nil {
+	if err := msg.Confirm(ctx); err != nil {
 		return fmt.Errorf("acknowledging a record: %w", err)
 	}
 	return nil

@@ -1,4 +1,5 @@
-// Package tail reads a JetStream consumer in pages, in order and without a gap.
+// Package tail is the one reader of the audit stream. A Reader gives pages, in order and
+// without a gap, until its first fault. A Cursor opens Readers until it has read a range.
 //
 // It makes its own pull requests. The client's Fetch ends at the server's closing
 // status, which a replicated consumer sends ahead of the messages; and its
@@ -20,6 +21,10 @@ import (
 )
 
 const (
+	// RequestTimeout bounds one request to JetStream.
+	RequestTimeout = 5 * time.Second
+	confirmTimeout = 3 * time.Second
+
 	pageMessages = 1024
 	pageBytes    = 8 << 20
 	idleWait     = 2 * time.Second
@@ -35,42 +40,79 @@ type Message struct {
 	*nats.Msg
 	Seq    uint64
 	Stored time.Time
+	conn   *nats.Conn
+}
+
+// Confirm acknowledges a durable consumer's messages up to this one. It is worth finishing during a stop.
+func (m Message) Confirm(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), confirmTimeout)
+	defer cancel()
+	// AckSync would refuse a message that has had an Ack, which nothing confirms.
+	_, err := m.conn.RequestWithContext(ctx, m.Reply, []byte("+ACK"))
+	return err
 }
 
 // Reader must be the only one that pulls from its consumer.
 type Reader struct {
+	// Position is the sequence after which it began. Resumed is true if a durable consumer was there before.
+	Position uint64
+	Resumed  bool
+
+	js          jetstream.JetStream
 	conn        *nats.Conn
 	consumer    jetstream.Consumer
 	inbox       *nats.Subscription
 	pullSubject string
 
-	pulls     uint64
-	delivered uint64
-	pending   uint64
+	pulls, delivered, pending uint64
 }
 
-// NewReader goes on from what the consumer's cached information says was delivered.
-func NewReader(js jetstream.JetStream, consumer jetstream.Consumer) (*Reader, error) {
+// Open creates the source's consumer, or takes up a durable one.
+func Open(ctx context.Context, js jetstream.JetStream, source Source) (_ *Reader, err error) {
+	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
+	defer cancel()
+	var consumer jetstream.Consumer
+	if source.Durable {
+		consumer, err = source.resume(ctx, js)
+	}
+	resumed := source.Durable && !errors.Is(err, jetstream.ErrConsumerNotFound)
+	if !resumed {
+		consumer, err = source.create(ctx, js)
+	}
+	if err != nil {
+		return nil, err
+	}
 	inbox, err := js.Conn().SubscribeSync(js.Conn().NewInbox() + ".*")
 	if err != nil {
 		return nil, err
 	}
 	info := consumer.CachedInfo()
 	return &Reader{
-		conn: js.Conn(), consumer: consumer, inbox: inbox,
+		Position: info.Delivered.Stream, Resumed: resumed,
+		js: js, conn: js.Conn(), consumer: consumer, inbox: inbox,
 		pullSubject: streams.APIPrefix(js) + "CONSUMER.MSG.NEXT." + info.Stream + "." + info.Name,
 		delivered:   info.Delivered.Consumer, pending: info.NumPending,
 	}, nil
 }
 
-// Close ends the subscription. The consumer stays.
-func (r *Reader) Close() { _ = r.inbox.Unsubscribe() }
+// Close removes a consumer that is not durable, even if ctx has ended.
+func (r *Reader) Close(ctx context.Context) {
+	_ = r.inbox.Unsubscribe()
+	if info := r.consumer.CachedInfo(); info.Config.Durable == "" {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+		defer cancel()
+		// The server removes it by itself otherwise.
+		_ = r.js.DeleteConsumer(ctx, info.Stream, info.Name)
+	}
+}
 
 // Pending returns how many messages followed the last page when it was read.
 func (r *Reader) Pending() uint64 { return r.pending }
 
 // Next returns the next page, which is empty after a quiet spell. After an error the Reader is spent.
-func (r *Reader) Next(ctx context.Context) ([]Message, error) {
+func (r *Reader) Next(ctx context.Context) ([]Message, error) { return r.next(ctx, pageMessages) }
+
+func (r *Reader) next(ctx context.Context, most uint64) ([]Message, error) {
 	var page []Message
 	if r.pending == 0 {
 		err := Sleep(ctx, gatherTime)
@@ -81,7 +123,7 @@ func (r *Reader) Next(ctx context.Context) ([]Message, error) {
 			return page, err
 		}
 	}
-	return r.pull(ctx, page, int(min(r.pending, pageMessages)))
+	return r.pull(ctx, page, int(min(r.pending, most)))
 }
 
 // pull adds up to count messages to the page.
@@ -131,11 +173,13 @@ func (r *Reader) accept(page []Message, msg *nats.Msg) ([]Message, error) {
 		return nil, ErrGap
 	}
 	r.pending = meta.NumPending
-	return append(page, Message{Msg: msg, Seq: meta.Sequence.Stream, Stored: meta.Timestamp}), nil
+	return append(page, Message{Msg: msg, Seq: meta.Sequence.Stream, Stored: meta.Timestamp, conn: r.conn}), nil
 }
 
 // checkIdle tells a quiet stream from a lost last message, or a consumer that is gone.
 func (r *Reader) checkIdle(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
+	defer cancel()
 	info, err := r.consumer.Info(ctx)
 	if err != nil {
 		return err

@@ -1,4 +1,4 @@
-package tail
+package tail_test
 
 import (
 	"strings"
@@ -10,18 +10,19 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors/internal/stream/streamtest"
+	"github.com/hookrail/hookrail/processors/internal/stream/tail"
 )
 
-func open(t *testing.T, messages, size int) (*Reader, jetstream.Consumer) {
+func open(t *testing.T, messages, size int) (*tail.Reader, jetstream.Consumer) {
 	server := streamtest.Start(t, 1<<20)
 	for range messages {
 		server.StoreText("hookrail.ops.test", strings.Repeat("x", size))
 	}
 	consumer, err := server.JS.CreateConsumer(t.Context(), bus.AuditStream, jetstream.ConsumerConfig{Durable: "test"})
 	require.NoError(t, err)
-	reader, err := NewReader(server.JS, consumer)
+	reader, err := tail.Open(t.Context(), server.JS, tail.Source{Name: "test", Durable: true})
 	require.NoError(t, err)
-	t.Cleanup(reader.Close)
+	t.Cleanup(func() { reader.Close(t.Context()) })
 	return reader, consumer
 }
 
@@ -46,6 +47,6 @@ func TestAMessageThatWentElsewhereIsAGap(t *testing.T) {
 		_, err := consumer.Next()
 		require.NoError(t, err)
 		_, err = reader.Next(t.Context())
-		require.ErrorIs(t, err, ErrGap)
+		require.ErrorIs(t, err, tail.ErrGap)
 	}
 }
