@@ -36,7 +36,7 @@ class Call(Generic[R]):
         # A shallow copy, at a fifth of the cost of copy.copy.
         self.request: R = object.__new__(type(request))
         vars(self.request).update(vars(request))
-        self.handled_by, self.ended = "", False
+        self.handled_by, self.ended, self._cut_off = "", False, False
 
     @property
     def answered(self) -> bool:
@@ -171,7 +171,7 @@ class Call(Generic[R]):
     def abandon(self, cause: BaseException) -> None:
         """Records a call that its caller left, without waiting."""
         if not self.ended:
-            self.ended = True
+            self.ended = self._cut_off = True
             # A failure with no usage would cost nothing, while the provider bills a call that was cut off.
             is_billed = isinstance(self.request, ModelCall) and self.request.usage is None
             self._report_without_output("" if is_billed else f"the call was ended by {type(cause).__name__}")
@@ -193,7 +193,7 @@ class Call(Generic[R]):
         if self.handled_by:
             result["handled_by"] = self.handled_by
         if isinstance(self.request, ModelCall) and self.request.usage:
-            result["usage"] = vars(self.request.usage)
+            result["usage"] = {**vars(self.request.usage), "partial": True} if self._cut_off else vars(self.request.usage)
         return self.later_event("result", self.codec.dumps(result))
 
     def later_event(self, member: str, text: str) -> Event:
