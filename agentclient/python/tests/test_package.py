@@ -32,6 +32,7 @@ def first_example(page, service):
     return code.replace("http://127.0.0.1:8080", service.http)
 
 
+@pytest.mark.timeout(600)  # It downloads its build tools.
 def test_a_wheel_and_a_git_url_install_and_run_the_readmes_start(service, tmp_path):
     repository = tmp_path / "repository"
     shutil.copytree(PACKAGE, repository / "agentclient/python", ignore=shutil.ignore_patterns(".*", "__pycache__"))
@@ -47,7 +48,7 @@ def test_a_wheel_and_a_git_url_install_and_run_the_readmes_start(service, tmp_pa
     run("uv", "pip", "install", "--python", python, wheel)
     assert run(python, "-c", start, cwd=tmp_path) == "Bo: [REDACTED]\n"
     run("uv", "pip", "uninstall", "--python", python, "hookrail-agents")
-    run(python, "-m", "pip", "install", f"git+file://{repository}#subdirectory=agentclient/python")
+    run(python, "-m", "pip", "install", "--no-deps", f"git+file://{repository}#subdirectory=agentclient/python")
     assert run(python, "-c", start, cwd=tmp_path) == "Bo: [REDACTED]\n"
 
 
