@@ -52,6 +52,16 @@ func TestHelpers(t *testing.T) {
 		`toJson(tool.args.n) == '{"a": 1.50}'`, `toJson({"b": [1, null], "a": 2.0}) == '{"a":2.0,"b":[1,null]}'`)
 }
 
+func TestAScriptIsReadInItsToolsLanguage(t *testing.T) {
+	event := call(`{"read":"gc .\\.env","block":"if (Test-Path a) { gi a }","loop":"for f in a; do cat $f; done"}`)
+	allHold(t, event, `!touches(tool.args.read, ".env")`, `opaque(tool.args.block)`, `files(tool.args.loop) == ["a"]`)
+	event.Run.Cwd = `C:\repo`
+	allHold(t, event, `touches(tool.args.read, ".env")`, `!opaque(tool.args.block)`, `!opaque(tool.args.loop)`, `runs(tool.args.loop, "cat a")`,
+		`commands("ls") == [["ls"]]`, `!touches("cat <<E\ngc .env\nE", ".env")`)
+	event.Run.Cwd, event.Tool.Name = "/repo", "PowerShell"
+	allHold(t, event, `[1].all(n, touches(tool.args.read, ".env"))`, `runs(tool.args.block, "Get-Item")`, `!runs("if (", "git")`, `opaque("if (")`)
+}
+
 func TestNumbersCompareExactly(t *testing.T) {
 	allHold(t, call(`{"id":9007199254740993,"over":100.00000000000000001,"whole":12.0,"cents":0.1,"e":1e2,"u":18446744073709551615,
 		"huge":123456789012345678901234567890,"f":9007199254740992.0,"overs":[100.00000000000000001],"ids":[9007199254740993],"three":3,"tiny":1e-400}`),

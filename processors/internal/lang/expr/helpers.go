@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"reflect"
 	"strings"
 	"sync"
 
@@ -21,22 +20,12 @@ import (
 )
 
 var helperNames = []string{
-	"runs", "opaque", "commands", "touches", "glob", "pathMatches", "within", "hostMatches", "hasSecret", "hasPII", "toJson", "fromJson", "hash",
+	"runs", "opaque", "commands", "touches", "files", "glob", "pathMatches", "within", "hostMatches", "hasSecret", "hasPII", "toJson", "fromJson", "hash",
 }
 
 func helpers() []cel.EnvOption {
 	return []cel.EnvOption{
-		predicate("runs", runs),
-		predicate("touches", func(text, glob string) (bool, error) { return touches(text, glob) }),
-		cel.Function("touches", cel.Overload("touches_except",
-			[]*cel.Type{cel.StringType, cel.StringType, cel.ListType(cel.StringType)}, cel.BoolType, cel.FunctionBinding(touchesExcept))),
-		ofScript("opaque", cel.BoolType, func(script *shell.Script) ref.Val { return types.Bool(script.Opaque()) }),
-		ofScript("commands", cel.ListType(cel.ListType(cel.StringType)), func(script *shell.Script) ref.Val {
-			if err := script.Err(); err != nil {
-				return failed(err)
-			}
-			return types.DefaultTypeAdapter.NativeToValue(script.Commands())
-		}),
+		scriptHelpers(),
 		predicate("glob", func(name, glob string) (bool, error) { return match.Glob(glob, name), nil }),
 		predicate("pathMatches", func(path, glob string) (bool, error) { return match.Path(glob, path), nil }),
 		predicate("within", func(path, folder string) (bool, error) { return match.Within(path, folder), nil }),
@@ -67,47 +56,6 @@ func hash(value ref.Val) ref.Val {
 	return types.String(hex.EncodeToString(sum[:]))
 }
 
-func runs(text, patternText string) (bool, error) {
-	pattern, err := shell.ParsePattern(patternText)
-	if err != nil {
-		// The pattern may have come from the event, so its error is not passed on.
-		return false, errBadPattern
-	}
-	script, err := shell.Parse(text)
-	if err != nil {
-		return false, err
-	}
-	return script.Runs(pattern)
-}
-
-func touches(text, glob string, except ...string) (bool, error) {
-	script, err := shell.Parse(text)
-	if err != nil {
-		return false, err
-	}
-	if script.Touches(glob, except...) {
-		return true, nil
-	}
-	return false, script.Err()
-}
-
-func touchesExcept(args ...ref.Val) ref.Val {
-	text, _ := args[0].(types.String)
-	glob, _ := args[1].(types.String)
-	native, err := args[2].ConvertToNative(reflect.TypeFor[[]string]())
-	except, _ := native.([]string)
-	if err != nil {
-		return types.NoSuchOverloadErr()
-	}
-	found, err := touches(string(text), string(glob), except...)
-	if err != nil {
-		return failed(err)
-	}
-	return types.Bool(found)
-}
-
-var errBadPattern = errors.New("runs() was given a pattern that is not a command")
-
 func predicate(name string, holds func(a, b string) (bool, error)) cel.EnvOption {
 	return cel.Function(name, cel.Overload(name+"_string_string", []*cel.Type{cel.StringType, cel.StringType}, cel.BoolType,
 		cel.BinaryBinding(func(a, b ref.Val) ref.Val {
@@ -118,18 +66,6 @@ func predicate(name string, holds func(a, b string) (bool, error)) cel.EnvOption
 				return failed(err)
 			}
 			return types.Bool(result)
-		})))
-}
-
-func ofScript(name string, result *cel.Type, read func(*shell.Script) ref.Val) cel.EnvOption {
-	return cel.Function(name, cel.Overload(name, []*cel.Type{cel.StringType}, result,
-		cel.UnaryBinding(func(value ref.Val) ref.Val {
-			text, _ := value.(types.String)
-			script, err := shell.Parse(string(text))
-			if err != nil {
-				return failed(err)
-			}
-			return read(script)
 		})))
 }
 

@@ -26,7 +26,7 @@ func (p *Program) Partial() (*Partial, error) {
 	if issues.Err() != nil {
 		return nil, issues.Err()
 	}
-	program, err := env.Program(checked, cel.EvalOptions(cel.OptPartialEval), cel.CustomDecoratorV2(exactNumbers), cel.CostLimit(maxCost), cel.CostTracking(costBySize{}))
+	program, err := env.Program(checked, cel.EvalOptions(cel.OptPartialEval), cel.CustomDecoratorV2(exactNumbers), cel.CustomDecoratorV2(scriptCalls), cel.CostLimit(maxCost), cel.CostTracking(costBySize{}))
 	partial := &Partial{program: program, whole: p}
 	for _, name := range ast.MatchDescendants(ast.NavigateAST(checked.NativeRep()), ast.KindMatcher(ast.IdentKind)) {
 		path := []string{name.AsIdent()}

@@ -65,7 +65,7 @@ func (s *schema) compile(source string, isCondition bool) (*Program, error) {
 	}
 	p := &Program{source: source, kind: checked.OutputType().Kind(), reads: s.reads(root), paths: s.paths(root), member: s.members[pathOf(root)]}
 	p.warnings = s.hopelessLiterals(root)
-	options := []cel.ProgramOption{cel.EvalOptions(cel.OptOptimize), cel.CustomDecoratorV2(exactNumbers)}
+	options := []cel.ProgramOption{cel.EvalOptions(cel.OptOptimize), cel.CustomDecoratorV2(exactNumbers), cel.CustomDecoratorV2(scriptCalls)}
 	// Counting cost doubles the time, and only a loop can do more than linear work.
 	if len(ast.MatchDescendants(root, ast.KindMatcher(ast.ComprehensionKind))) > 0 {
 		options = append(options, cel.CostLimit(maxCost), cel.CostTracking(costBySize{}))

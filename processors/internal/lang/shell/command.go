@@ -32,6 +32,7 @@ type grammar struct {
 	synonyms string // -x=--name, or -x=--one+--other
 	complete bool   // whatever is not in valued takes no value
 	abridged bool   // a long option may be cut short
+	cmdlet   bool   // -Name or -Name:value, in any letter case
 	wordy    bool   // -name is one option, not four
 }
 
@@ -78,6 +79,9 @@ func (g grammar) readOption(options []option, args []string) (_ []option, rest [
 	word, rest := args[0], args[1:]
 	name, value, hasValue := strings.Cut(word, "=")
 	switch {
+	case g.cmdlet:
+		name, value, hasValue = strings.Cut(word, ":")
+		name = g.inFull(strings.ToLower(name))
 	case g.wordy:
 		name = "-" + strings.TrimLeft(name, "-")
 	case word[1] == '-':

@@ -16,8 +16,11 @@ func (w *walker) interpreter(c *command) bool {
 	case "sh", "bash", "rbash", "zsh", "dash", "ash", "ksh", "mksh", "fish", "csh", "tcsh":
 		w.shell(c.words[1:])
 		return true
-	case "cmd", "powershell", "pwsh":
-		w.windowsShell(c.words[1:])
+	case "powershell", "pwsh":
+		w.powerShellProgram(c.words[1:])
+		return false
+	case "cmd":
+		w.cmd(c.words[1:])
 		return false
 	case "at", "batch":
 		w.shellInput(nil)
@@ -149,10 +152,10 @@ func (w *walker) shellInput(args []string) {
 	w.input = input
 }
 
-// windowsShell is opaque, since its language is not Bash, but plain commands read alike in both.
-func (w *walker) windowsShell(args []string) {
+// cmd is opaque, since its language is not Bash, but plain commands read alike in both.
+func (w *walker) cmd(args []string) {
 	w.found.opaque = true
-	if at := slices.IndexFunc(args, func(arg string) bool { return listed("/c /k -c -command", strings.ToLower(arg)) }); at >= 0 {
+	if at := slices.IndexFunc(args, func(arg string) bool { return listed("/c /k", strings.ToLower(arg)) }); at >= 0 {
 		w.child(strings.Join(args[at+1:], " "), nil)
 	}
 }

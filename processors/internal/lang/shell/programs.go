@@ -74,6 +74,9 @@ func grammarOf(name string) grammar {
 	case "make":
 		return grammar{complete: true, valued: "-C -f -I -o -W --directory --file"}
 	}
+	if isCmdlet(name) {
+		return cmdletGrammar(name)
+	}
 	return grammar{}
 }
 

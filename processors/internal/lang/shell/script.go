@@ -1,4 +1,4 @@
-// Package shell says what a Bash script would run and which files it names.
+// Package shell says what a Bash or PowerShell script would run and which files it names.
 // Scripts are parsed, never run.
 package shell
 
@@ -29,24 +29,49 @@ var (
 // Script is what was learnt from one script. It is safe for concurrent use.
 type Script struct {
 	commands []command
+	unlisted int // how many of the last commands are only a second reading
 	files    []string
 	opaque   bool
 	dotglob  bool // wildcards may match a leading dot
 	err      error
 }
 
+// Dialect is the language of a script.
+type Dialect int
+
+// The dialects.
+const (
+	Bash Dialect = iota
+	PowerShell
+	// Either is for Windows, where a host's shell may be one or the other. Runs and Touches count both
+	// readings. Opaque and Commands go by Bash's, unless the script does not parse as that.
+	Either
+)
+
 // Parse reads a script. It fails only past a limit on size, nesting or
 // expansion; for bad syntax see Err. No error quotes the script.
-func Parse(script string) (*Script, error) {
+func Parse(script string, dialect Dialect) (*Script, error) {
 	if len(script) > maxScriptBytes {
 		return nil, errTooLong
 	}
 	script = unmarked(strings.TrimLeft(script, "\ufeff"))
 	w := newWalker(nil)
-	w.script(script)
-	if w.limit == nil && len(w.late) > 0 {
-		w = newWalker(w.late)
+	if dialect != PowerShell {
 		w.script(script)
+		if w.limit == nil && len(w.late) > 0 {
+			w = newWalker(w.late)
+			w.script(script)
+		}
+	}
+	// PowerShell has no here-documents, and would take their text for commands.
+	asBash, isBash := *w.found, dialect != PowerShell && w.found.err == nil
+	if dialect == PowerShell || dialect == Either && (!isBash || !strings.Contains(script, "<<")) {
+		clear(w.variables)
+		w.found.opaque = false
+		w.powerShell(script)
+		if w.found.err = nil; isBash {
+			w.found.opaque, w.found.unlisted = asBash.opaque, len(w.found.commands)-len(asBash.commands)
+		}
 	}
 	if w.limit != nil {
 		return nil, w.limit
@@ -57,8 +82,8 @@ func Parse(script string) (*Script, error) {
 // Commands returns each command's words with quotes removed. A wrapper and the
 // command it wraps both appear. An unknown part reads $NAME or $(...).
 func (s *Script) Commands() [][]string {
-	all := make([][]string, len(s.commands))
-	for i, c := range s.commands {
+	all := make([][]string, len(s.commands)-s.unlisted)
+	for i, c := range s.commands[:len(all)] {
 		all[i] = shownAll(c.words)
 	}
 	return all
@@ -67,7 +92,7 @@ func (s *Script) Commands() [][]string {
 // Opaque reports whether the script runs something that its text does not show.
 func (s *Script) Opaque() bool { return s.opaque }
 
-// Err is not nil if part of the script did not parse. That something was not
+// Err is not nil if part of a Bash script did not parse. That something was not
 // found in such a script proves nothing.
 func (s *Script) Err() error { return s.err }
 

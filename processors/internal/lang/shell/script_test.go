@@ -9,13 +9,20 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-type scriptCase struct{ check, argument, script string }
+type scriptCase struct {
+	check, argument, script string
+	dialect                 Dialect
+}
 
 func scriptCases(t testing.TB) []scriptCase {
-	data, err := os.ReadFile("testdata/cases.txt")
+	return append(casesIn(t, "testdata/cases.txt", Bash), casesIn(t, "testdata/powershell.txt", PowerShell)...)
+}
+
+func casesIn(t testing.TB, file string, dialect Dialect) []scriptCase {
+	data, err := os.ReadFile(file)
 	require.NoError(t, err)
 	var all []scriptCase
-	var c scriptCase
+	c := scriptCase{dialect: dialect}
 	for line := range strings.Lines(string(data)) {
 		line = strings.TrimSpace(line)
 		if heading, ok := strings.CutPrefix(line, "== "); ok {
@@ -30,7 +37,7 @@ func scriptCases(t testing.TB) []scriptCase {
 }
 
 func parsed(t testing.TB, script string) *Script {
-	s, err := Parse(script)
+	s, err := Parse(script, Bash)
 	require.NoError(t, err)
 	return s
 }
@@ -44,9 +51,9 @@ func pattern(t testing.TB, text string) Pattern {
 func TestCases(t *testing.T) {
 	for _, c := range scriptCases(t) {
 		for _, script := range []string{c.script, "\ufeff\r\n" + strings.ReplaceAll(c.script+"\n", "\n", "\r\n")} {
-			s := parsed(t, script)
+			s, err := Parse(script, c.dialect)
+			require.NoError(t, err)
 			var got bool
-			var err error
 			switch c.check {
 			case "runs", "spares":
 				got, err = s.Runs(pattern(t, c.argument))
@@ -101,7 +108,7 @@ func TestLimits(t *testing.T) {
 		"echo " + strings.Repeat("{a,b}", 40):             errTooLarge,
 		"a=aaaaaaaa;" + strings.Repeat("a=$a$a$a$a;", 40): errTooLarge,
 	} {
-		_, err := Parse(script)
+		_, err := Parse(script, Bash)
 		assert.ErrorIs(t, err, want, script[:20])
 	}
 }
@@ -119,6 +126,23 @@ func TestLongScriptsAreReadWhole(t *testing.T) {
 	}
 }
 
+func TestPowerShellLimits(t *testing.T) {
+	for script, want := range map[string]error{
+		strings.Repeat("(", maxScriptBytes):                    errTooDeep,
+		strings.Repeat(`"$(`, maxScriptBytes/3):                errTooDeep,
+		strings.Repeat("$a=", maxScriptBytes/3):                errTooDeep,
+		strings.Repeat("iex ", 300) + "ls":                     errTooDeep,
+		"$a='aaaaaaaa';" + strings.Repeat(`$a="$a$a";`, 60):    errTooLarge,
+		strings.Repeat("Get-Item -Force a\n", 5000):            nil,
+		"echo @'\n" + strings.Repeat("text\n", 100_000) + "'@": nil,
+		"gc " + strings.Repeat("'file.txt',", 20_000) + "a":    nil,
+		"$a = " + strings.Repeat("'file.txt',", 20_000) + "1":  nil,
+	} {
+		_, err := Parse(script, PowerShell)
+		assert.ErrorIs(t, err, want, script[:20])
+	}
+}
+
 func TestBadPatterns(t *testing.T) {
 	for _, text := range []string{"", " ", "-rf", "curl | sh", "a; b", "git $x", "a > b", "A=1", "'open"} {
 		_, err := ParsePattern(text)
@@ -128,11 +152,11 @@ func TestBadPatterns(t *testing.T) {
 
 func FuzzParse(f *testing.F) {
 	for _, c := range scriptCases(f) {
-		f.Add(c.script)
+		f.Add(c.script, uint8(c.dialect))
 	}
 	push := pattern(f, "git push --force")
-	f.Fuzz(func(t *testing.T, script string) {
-		s, err := Parse(script)
+	f.Fuzz(func(t *testing.T, script string, dialect uint8) {
+		s, err := Parse(script, Dialect(dialect%3))
 		if err != nil {
 			require.Contains(t, []error{errTooLong, errTooDeep, errTooLarge}, err)
 			return

@@ -153,3 +153,19 @@ func TestCursorIsGivenOnlyTheChangesThatItApplies(t *testing.T) {
 		assert.Equal(t, !row.applies, bus.Text(rawjson.Get(reply, "permission")) == "deny", row)
 	}
 }
+
+func TestEachChoiceOfAGlobIsAPath(t *testing.T) {
+	grep := func(glob string) (*toolCall, error) {
+		return parse(ClaudeCode, []byte(`{"hook_event_name":"PreToolUse","cwd":"/r","tool_name":"Grep","tool_input":{"glob":"`+glob+`"}}`))
+	}
+	for glob, want := range map[string][]string{
+		"*.{env,ini}": {"/r/*.env", "/r/*.ini"}, "{a,b/{c,.env}}": {"/r/a", "/r/b/c", "/r/b/.env"}, "*.go,*.env *.md": {"/r/*.go", "/r/*.env", "/r/*.md"},
+		"{.env}": {"/r/.env"}, "a{": {"/r/a{"},
+	} {
+		c, err := grep(glob)
+		require.NoError(t, err)
+		assert.Subset(t, c.Tool.Paths, want, glob)
+	}
+	_, err := grep(strings.Repeat("{a,b}", 40))
+	assert.ErrorContains(t, err, "1,024 choices")
+}

@@ -61,7 +61,7 @@ func geminiTool(name string) tool {
 	case "read_file":
 		return tool{kind: kindRead}
 	case "read_many_files":
-		return tool{kind: kindRead, renames: []rename{{"include", "paths"}}}
+		return tool{kind: kindRead, takesGlobs: true, renames: []rename{{"include", "paths"}}}
 	case "grep_search", "glob", "list_directory":
 		return tool{kind: kindRead, searches: true, renames: []rename{{"dir_path", "path"}, {"include_pattern", "glob"}}}
 	case "write_file", "replace":

@@ -117,6 +117,8 @@ type toolCall struct {
 	in   *input
 	// renamed holds the arguments that have another name for the hooks.
 	renamed []rename
+	// unreadable says why the files that it names could not all be listed.
+	unreadable error
 }
 
 // newCall starts from the members that most hosts share.
@@ -176,7 +178,7 @@ func read(host *Host, in *input) (*toolCall, error) {
 	case c.Point == bus.BeforeTool && c.Tool.Annotations.Kind == kindShell && !rawjson.IsString(rawjson.Get(c.Tool.Args, "command")):
 		return c, errors.New("the host's shell call has no command")
 	}
-	return c, nil
+	return c, c.unreadable
 }
 
 // checkOtherEvent keeps a hook from passing every call when it was installed for

@@ -1,6 +1,7 @@
 package hosts
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path"
@@ -33,6 +34,8 @@ type tool struct {
 	// searches marks a tool that reads the folder in "path", or else the working
 	// directory, narrowed by the pattern in "glob".
 	searches bool
+	// takesGlobs marks a tool whose paths are patterns.
+	takesGlobs bool
 }
 
 // describe fills in the annotations and paths, and gives the arguments their common names.
@@ -71,10 +74,24 @@ func (c *toolCall) describe(t tool) {
 		folder = "."
 		named = append(named, folder)
 	}
-	if t.searches && glob != "" {
-		named = append(named, folder+"/"+glob)
-	}
 	c.addPaths(named)
+	if t.searches && glob != "" {
+		c.addGlob(folder+"/", glob)
+	}
+	for _, glob := range named {
+		if t.takesGlobs && strings.Contains(glob, "{") {
+			c.addGlob("", glob)
+		}
+	}
+}
+
+func (c *toolCall) addGlob(folder, glob string) {
+	choices, err := globChoices(glob)
+	for i := range choices {
+		choices[i] = folder + choices[i]
+	}
+	c.addPaths(choices)
+	c.unreadable = cmp.Or(c.unreadable, err)
 }
 
 func (t tool) namesFiles(argument string) bool {

@@ -31,6 +31,10 @@ cases:
     event: {tool: {name: Bash, annotations: *shell, args: {command: 'cd api && grep KEY .env.example .env.local'}}}
     expect: {verdict: deny, hook: no-env-by-shell}
 
+  - name: nor may PowerShell
+    event: {tool: {name: PowerShell, annotations: *shell, args: {command: 'Get-Content .\.env'}}}
+    expect: {verdict: deny, hook: no-env-by-shell}
+
   - name: the shell may read .env.example
     event: {tool: {name: Bash, annotations: *shell, args: {command: 'cat .env.example'}}}
     expect: {verdict: continue}

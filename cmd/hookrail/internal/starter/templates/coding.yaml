@@ -29,35 +29,42 @@ hooks:
     with:
       reason: Write the push out with no variable or setting, as in git push origin HEAD.
 
-  # The last test is for a search that is narrowed to the pattern .env*.
+  # The last test is for a search that is narrowed to a pattern such as .env* or *.{env,ini}.
   - name: no-env-by-file-tool
     type: deny
     when: >-
       tool.paths.exists(path,
-        (pathMatches(path, "*.env") || pathMatches(path, ".env.*") || path.endsWith(".env*")) &&
+        (pathMatches(path, "*.env") || pathMatches(path, ".env.*") ||
+          path.matches(r"(?i)\.(e(nv?)?[*?]+|\{([^}]*,)?env[,}].*)$")) &&
         !["*.example", "*.sample", "*.template"].exists(harmless, pathMatches(path, harmless)))
     with:
       reason: &env Files such as .env hold secrets and are off limits. Read .env.example for the names, or ask the user.
 
+  # touches() would take every * for prod.env, so that name is looked for among the files as written.
   - name: no-env-by-shell
     type: deny
     when: >-
       tool.annotations.kind == "shell" && (
         touches(tool.args.command, ".env") ||
-        touches(tool.args.command, ".env.*", ["*.example", "*.sample", "*.template"]))
+        touches(tool.args.command, ".env.*", ["*.example", "*.sample", "*.template"]) ||
+        files(tool.args.command).exists(file, pathMatches(file, "*.env")))
     with:
       reason: *env
 
   # A script is opaque when its text does not show what it runs. Most are everyday work, such
-  # as python -c or source venv/bin/activate. This denies one that mentions what the rules above
-  # guard, or that runs text made on the spot: eval, $command, git $command, or a pipe into a shell.
+  # as python -c or source venv/bin/activate. This denies one that mentions .env, or a push
+  # outside its plain git commands, or that runs text made on the spot: eval, $command,
+  # git $command, or a pipe into a shell.
   - name: no-hidden-commands
     type: deny
     when: >-
       tool.annotations.kind == "shell" && opaque(tool.args.command) && (
-        tool.args.command.replace(".env.example", "").matches(r"(?is)\bgit\b.*\bpush\b|(^|[^\w.)])\.env\b") ||
+        tool.args.command.replace(".env.example", "").matches(r"(?i)(^|[^\w.)])\.env\b") ||
+        (tool.args.command.matches(r"(?is)\bgit\b.*\bpush\b") &&
+          tool.args.command.lowerAscii().split("push").size() >
+          commands(tool.args.command).filter(words, words[0] == "git").flatten().join(" ").lowerAscii().split("push").size()) ||
         commands(tool.args.command).exists(words,
-          words[0] == "eval" || words[0].startsWith("$") ||
+          words[0] in ["eval", "invoke-expression"] || words[0].startsWith("$") ||
           words[0].matches(r"(^|/)(git|(ba|da|k|z)?sh)$") && (
             words.exists(word, word.contains("$")) ||
             words[0].endsWith("sh") && "-s" in words || words.slice(1, words.size()).all(word, word.startsWith("-")))))
@@ -78,7 +85,7 @@ hooks:
     when: >-
       (tool.annotations.kind == "write" && toJson(tool.args).contains("[REDACTED]")) ||
       (tool.annotations.kind == "shell" && tool.args.command.contains("[REDACTED]") && (
-        tool.args.command.matches(r">|\b(tee|sed|patch|apply|apply_patch)\b") || opaque(tool.args.command)))
+        tool.args.command.matches(r"(?i)>|\b(tee|sed|patch|apply|apply_patch|(set|add)-content|sc|ac|out-file|new-item|writeall\w+)\b") || opaque(tool.args.command)))
     with:
       reason: >-
         [REDACTED] stands for a secret that was hidden from you, and writing it would destroy the
