@@ -35,6 +35,9 @@ type Event struct {
 	// ResumeByContent is for a caller that cannot send the same ID again. The event's approval is
 	// then found by its content and run, and once it has been used the next such event asks anew.
 	ResumeByContent bool
+	// EditID is set inside a worker, and never sent, while the chain runs on arguments that a person has
+	// edited. A hook that remembers its answers by the event's identity must keep those to an edit apart.
+	EditID string
 
 	Data
 

@@ -50,6 +50,8 @@ type Action struct {
 	// Config is the version now in force, in place of PreviousConfig.
 	Config         string `json:"config,omitzero"`
 	PreviousConfig string `json:"previous_config,omitzero"`
+	// Edited says that the approver changed the arguments.
+	Edited bool `json:"edited,omitzero"`
 }
 
 // Unrecorded counts a worker's calls, since its last count, that have no record of their own.

@@ -46,6 +46,8 @@ type Record struct {
 	Interrupt *Interrupt `json:"interrupt,omitzero"`
 	Replayed  bool       `json:"replayed,omitzero"`
 	Config    string     `json:"config,omitzero"`
+	// EditedBy names the approver who edited the arguments. Hooks is then the run on the edited call.
+	EditedBy string `json:"edited_by,omitzero"`
 	// Enforced is false when nobody waited for the decision.
 	Enforced bool `json:"enforced"`
 	// Supersedes is the id of a record whose decision was never sent, because
@@ -122,6 +124,7 @@ func (r *Record) Encode() []byte {
 	w.interrupt(r.Interrupt)
 	w.flag("replayed", r.Replayed)
 	w.string("config", r.Config)
+	w.string("edited_by", r.EditedBy)
 	w.bool("enforced", r.Enforced)
 	w.string("supersedes", r.Supersedes)
 	w.hookRuns("hooks", r.Hooks)

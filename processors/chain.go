@@ -44,6 +44,8 @@ type Result struct {
 	Hooks []bus.HookRun
 	// Errors holds what failed hooks returned. Unlike the reasons in Hooks, these may quote the event.
 	Errors []error
+	// EditedBy is the By of an Edit. Event and Hooks are then those of the edited call.
+	EditedBy string
 
 	undo []func(context.Context)
 }
@@ -55,9 +57,12 @@ func (c *Chain) Run(ctx context.Context, event *bus.Event) *Result {
 		c.runPiece(ctx, p)
 		return &p.Result
 	}
-	for _, s := range c.stepsFor(kindOf(event)) {
-		if p.expired() {
-			break
+	steps := c.stepsFor(kindOf(event))
+	for i := 0; i < len(steps) && !p.expired(); i++ {
+		s := steps[i]
+		if p.editor != nil && p.editor.Name == s.Name {
+			p.Hooks = append(p.Hooks, *p.editor)
+			continue
 		}
 		outcome, enforce := p.try(ctx, s)
 		if !enforce {
@@ -66,6 +71,11 @@ func (c *Chain) Run(ctx context.Context, event *bus.Event) *Result {
 		if outcome.Verdict == bus.Deny {
 			p.deny(s.Name, outcome.Code, outcome.Reason)
 			break
+		}
+		if outcome.Edit != nil {
+			p.restart(ctx, &outcome)
+			i = -1
+			continue
 		}
 		outcome.Changes.applyTo(p.Event)
 		if outcome.Verdict == bus.Handled {

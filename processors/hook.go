@@ -54,6 +54,8 @@ type Outcome struct {
 	// Interrupt goes with bus.Handled, before a call, and pauses the run.
 	Interrupt *bus.Interrupt
 	Changes   Changes
+	// Edit goes with bus.Continue, before a tool call. Changes are then ignored.
+	Edit *Edit
 	// Replayed says that this event's approval was already granted to an earlier request.
 	Replayed bool
 	// Undo gives back what the hook reserved. It is called if the call will not be made after all.

@@ -20,6 +20,8 @@ type pass struct {
 	replayed bool
 	// passedOver says why When held a step back. It is kept only for an event that asks.
 	passedOver map[string]string
+	// editor is the run that gave an Edit. It stands in for that hook on the edited call.
+	editor *bus.HookRun
 }
 
 func newPass(event *bus.Event) *pass {
@@ -59,6 +61,9 @@ func (p *pass) try(ctx context.Context, s *step) (outcome Outcome, enforce bool)
 	}
 	if err == nil {
 		err = outcome.settle(s.Name, p.Event.Point)
+	}
+	if err == nil && outcome.Edit != nil {
+		err = outcome.Edit.check(outcome.Verdict, p.Event)
 	}
 	run := bus.HookRun{Name: s.Name, Shadow: s.Shadow, DurationUS: p.now.Sub(start).Microseconds()}
 	if err != nil {

@@ -64,10 +64,10 @@ func (s *Store) Adjust(ctx context.Context, a Adjustment, by Operator) (Account,
 	if a.Tenant == "" || a.Hook == "" || len(a.Key) > ledger.MaxKeyBytes || (a.Key != "" && a.ID != "") {
 		return Account{}, fmt.Errorf("%w: name a tenant, a hook, and either an id or a key of at most %d bytes", ErrInvalid, ledger.MaxKeyBytes)
 	}
-	if err := cmp.Or(checkNames(a.Tenant, a.ID), by.check()); err != nil {
+	if err := cmp.Or(checkNames(a.Tenant, a.ID), by.check(), by.mayAct(a.Tenant)); err != nil {
 		return Account{}, err
 	}
-	declared, err := s.declaredBudget(ctx, a.Hook)
+	declared, err := s.declaredBudget(ctx, a.Hook, by.Identity)
 	if err != nil {
 		return Account{}, err
 	}
@@ -144,13 +144,16 @@ func (a *Adjustment) change(account *ledger.Account, topUp ledger.TopUp) (func(*
 	return func(to *ledger.Account) { to.OwnLimit = &amount }, account.Unit.Format(amount), nil
 }
 
-func (s *Store) declaredBudget(ctx context.Context, hook string) (*ledger.Declaration, error) {
+func (s *Store) declaredBudget(ctx context.Context, hook string, who *Identity) (*ledger.Declaration, error) {
 	declared, err := s.declarations(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var names []string
 	for i, d := range declared {
+		if !who.SeesAny(d.Tenants) {
+			continue
+		}
 		if d.Hook == hook {
 			return &declared[i], nil
 		}

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -9,9 +10,7 @@ import (
 	"time"
 
 	"github.com/hookrail/hookrail/bus"
-	"github.com/hookrail/hookrail/processors/internal/lang/detect"
 	"github.com/hookrail/hookrail/processors/internal/store/approvals"
-	"github.com/hookrail/hookrail/processors/internal/store/identity"
 	"github.com/hookrail/hookrail/processors/internal/store/table"
 )
 
@@ -51,13 +50,69 @@ type Approval struct {
 	By      string    `json:"by,omitzero"`
 	Reason  string    `json:"reason,omitzero"`
 	Decided time.Time `json:"decided,omitzero"`
+	// EditedPreview is the preview as the approver edited it, if they did.
+	EditedPreview string `json:"edited_preview,omitzero"`
+}
+
+// Review is an approval as one operator may see it.
+type Review struct {
+	Approval
+	// Approvers are the groups that may decide it. With none, any operator may.
+	Approvers []string `json:"approvers,omitempty"`
+	// Forbidden says why this operator may not decide it. It is empty if they may, or if it is decided.
+	Forbidden string `json:"forbidden,omitzero"`
+	// Editable says that this operator can approve it with other arguments.
+	Editable bool `json:"editable,omitzero"`
+	// Shown holds the values of the hook's `show`, for an operator who may decide it.
+	// ShownError says why they could not be decrypted.
+	Shown      []ShownValue `json:"shown,omitempty"`
+	ShownError string       `json:"shown_error,omitzero"`
+}
+
+// ShownValue is one of a call's values, unscrubbed.
+type ShownValue struct {
+	// Path is as the hook's `show` has it.
+	Path string `json:"path"`
+	// Value is JSON text, or empty if the call has no such value. Truncated says that it is only the first 4 KiB.
+	Value     string `json:"value"`
+	Truncated bool   `json:"truncated,omitzero"`
+}
+
+const noKey = "this process needs the workers' state key, as --state-key-file or HOOKRAIL_STATE_KEY"
+
+func (s *Store) reviewOf(r *approvals.Row, viewer Operator) Review {
+	review := Review{Approval: approvalOf(r), Approvers: r.Approvers}
+	if !r.Status.Waits() {
+		return review
+	}
+	if err := viewer.mayDecide(r); err != nil {
+		review.Forbidden = strings.TrimPrefix(err.Error(), ErrForbidden.Error()+": ")
+		return review
+	}
+	if review.Editable = r.Editable && s.vault.CheckKey() == nil; len(r.Shown) == 0 {
+		return review
+	}
+	values, err := r.OpenShown(s.vault)
+	if err != nil {
+		review.ShownError = noKey
+	}
+	for _, value := range values {
+		review.Shown = append(review.Shown, ShownValue(value))
+	}
+	return review
 }
 
 func approvalOf(r *approvals.Row) Approval {
+	status := ApprovalStatus(r.Status)
+	if r.Status.Waits() {
+		status = Pending
+	} else if r.Status.Grants() {
+		status = Approved
+	}
 	return Approval{
-		ID: r.ID, Status: ApprovalStatus(r.Status), Tenant: r.Tenant, Agent: r.Agent, Hook: r.Hook, Point: r.Point,
+		ID: r.ID, Status: status, Tenant: r.Tenant, Agent: r.Agent, Hook: r.Hook, Point: r.Point,
 		Name: r.Name, Run: r.Run, User: r.User, Message: r.Message, Preview: r.Preview, Truncated: r.Truncated,
-		Requested: r.Requested, Expires: r.Expires, By: r.By, Reason: r.Reason, Decided: r.Decided,
+		Requested: r.Requested, Expires: r.Expires, By: r.By, Reason: cmp.Or(r.Words, r.Reason), Decided: r.Decided, EditedPreview: r.EditedPreview,
 	}
 }
 
@@ -68,116 +123,81 @@ type ApprovalQuery struct {
 	Pending, Decided bool
 	// Find is text, in any letter case, in the id, the names or the first 512 bytes of the preview.
 	Find string
+	// Viewer is who asks. The list keeps to their tenants.
+	Viewer Operator
 	Range
 }
 
-func (s *Store) indexQuery(q *ApprovalQuery) approvals.Query {
-	return approvals.Query{Now: s.now(), Tenants: q.Tenants, Pending: q.Pending, Decided: q.Decided, Find: q.Find}
+func (s *Store) indexQuery(q *ApprovalQuery) (approvals.Query, error) {
+	tenants, err := q.Viewer.Identity.Narrow(q.Tenants)
+	return approvals.Query{Now: s.now(), Tenants: tenants, Pending: q.Pending, Decided: q.Decided, Find: q.Find}, cmp.Or(err, q.check())
 }
 
 // ListApprovals returns a page of approvals, oldest first. The Store keeps a summary of each row
 // that it has read, so a list that is asked for again reads only its page and what has changed.
-func (s *Store) ListApprovals(ctx context.Context, query ApprovalQuery) (Page[Approval], error) {
-	if err := query.check(); err != nil {
-		return Page[Approval]{}, err
+func (s *Store) ListApprovals(ctx context.Context, query ApprovalQuery) (Page[Review], error) {
+	selected, err := s.indexQuery(&query)
+	if err != nil {
+		return Page[Review]{}, err
 	}
-	found, err := s.index.List(ctx, s.indexQuery(&query), query.Offset, query.Limit)
-	page := Page[Approval]{make([]Approval, len(found.Rows)), found.More, found.Unreadable}
+	found, err := s.index.List(ctx, selected, query.Offset, query.Limit)
+	page := Page[Review]{make([]Review, len(found.Rows)), found.More, found.Unreadable}
 	for i := range found.Rows {
-		page.Items[i] = approvalOf(&found.Rows[i])
+		page.Items[i] = s.reviewOf(&found.Rows[i], query.Viewer)
 	}
 	return page, err
 }
 
 // CountApprovals returns how many approvals match, whatever the query's Range is.
 func (s *Store) CountApprovals(ctx context.Context, query ApprovalQuery) (int, error) {
-	return s.index.Count(ctx, s.indexQuery(&query))
+	selected, err := s.indexQuery(&query)
+	if err != nil {
+		return 0, err
+	}
+	return s.index.Count(ctx, selected)
 }
 
 // Approvals lists all the approvals that have not expired, decided ones too, oldest first. An empty tenant selects all.
 func (s *Store) Approvals(ctx context.Context, tenant string) ([]Approval, error) {
 	page, err := s.ListApprovals(ctx, ApprovalQuery{Tenants: oneOrAll(tenant)})
-	return page.Items, err
+	listed := make([]Approval, len(page.Items))
+	for i := range page.Items {
+		listed[i] = page.Items[i].Approval
+	}
+	return listed, err
 }
 
 // Approval returns one approval, or ErrNotFound.
-func (s *Store) Approval(ctx context.Context, id string) (approval Approval, err error) {
-	ctx, cancel := context.WithTimeout(ctx, table.OperatorTimeout)
-	defer cancel()
-	err = s.updateApproval(ctx, id, func(r *approvals.Row) bool { approval = approvalOf(r); return false })
-	return approval, err
+func (s *Store) Approval(ctx context.Context, id string) (Approval, error) {
+	review, err := s.Review(ctx, id, Operator{})
+	return review.Approval, err
 }
 
-func (s *Store) updateApproval(ctx context.Context, id string, change func(*approvals.Row) (write bool)) error {
+// Review returns one approval as an operator may see it, or ErrNotFound or ErrForbidden.
+func (s *Store) Review(ctx context.Context, id string, viewer Operator) (Review, error) {
+	ctx, cancel := context.WithTimeout(ctx, table.OperatorTimeout)
+	defer cancel()
+	r, err := s.updateApproval(ctx, id, func(r *approvals.Row) (bool, error) { return false, viewer.Identity.CheckTenant(r.Tenant) })
+	if err != nil {
+		return Review{}, err
+	}
+	return s.reviewOf(r, viewer), nil
+}
+
+// updateApproval returns the row as change left it.
+func (s *Store) updateApproval(ctx context.Context, id string, change func(*approvals.Row) (write bool, _ error)) (found *approvals.Row, _ error) {
 	missing := fmt.Errorf("%w: no approval has this id; it may have expired, or been asked anew", ErrNotFound)
 	if id = strings.ToLower(strings.TrimSpace(id)); !approvalID().MatchString(id) {
-		return missing
+		return nil, missing
 	}
-	return table.Update(ctx, s.approvals, approvals.Subject(id), func(r *approvals.Row) (*approvals.Row, time.Duration, error) {
-		if r == nil || r.ID != id || !s.now().Before(r.Expires) {
+	err := table.Update(ctx, s.approvals, approvals.Subject(id), func(r *approvals.Row) (*approvals.Row, time.Duration, error) {
+		if found = r; r == nil || r.ID != id || !s.now().Before(r.Expires) {
 			return nil, 0, missing
 		}
-		if !change(r) {
-			return nil, 0, nil
+		if write, err := change(r); err != nil || !write {
+			return nil, 0, err
 		}
 		return r, r.Life(s.now()), nil
 	})
-}
-
-// Approve lets the paused event go on when it is sent again. It returns ErrNotFound
-// for an id that is unknown or has expired, and ErrDecided if someone was first.
-func (s *Store) Approve(ctx context.Context, id string, by Operator) (Approval, error) {
-	return s.decide(ctx, id, approvals.Approved, by)
-}
-
-// Decline denies the paused event when it is sent again. Its errors are those of Approve.
-func (s *Store) Decline(ctx context.Context, id string, by Operator) (Approval, error) {
-	return s.decide(ctx, id, approvals.Declined, by)
-}
-
-// decide claims the approval, records the action, and only then lets it count. So of two
-// operators one is recorded, and no call goes on by an approval that is not in the audit stream.
-func (s *Store) decide(ctx context.Context, id string, status approvals.Status, by Operator) (Approval, error) {
-	ctx, cancel := context.WithTimeout(ctx, table.OperatorTimeout)
-	defer cancel()
-	if err := by.check(); err != nil {
-		return Approval{}, err
-	}
-	var r *approvals.Row
-	step := func(change func() (write bool)) error {
-		return s.updateApproval(ctx, id, func(found *approvals.Row) bool { r = found; return r.Status == approvals.Pending && change() })
-	}
-	decider := identity.Nonce()
-	err := step(func() bool {
-		if r.Deciding != "" {
-			return false
-		}
-		r.Deciding, r.Decider, r.By, r.Reason, r.Decided = status, decider, by.Name, detect.ScrubText(by.Reason), s.now().UTC()
-		return true
-	})
-	if err != nil {
-		return Approval{}, err
-	}
-	// An answer that was cut off halfway is finished here, whoever gave it.
-	ours := r.Decider == decider || (r.Status == approvals.Pending && r.Deciding == status && r.By == by.Name)
-	if r.Status == approvals.Pending {
-		if err := s.record(ctx, "approval-"+r.ID, answerOf(r)); err != nil {
-			return Approval{}, fmt.Errorf("the answer does not count until it is recorded, so give it again: %w", err)
-		}
-		if err := step(func() bool { r.Status = r.Deciding; return true }); err != nil {
-			return Approval{}, err
-		}
-	}
-	if !ours {
-		return approvalOf(r), fmt.Errorf("%w: it was %s by %q", ErrDecided, r.Status, r.By)
-	}
-	return approvalOf(r), nil
-}
-
-func answerOf(r *approvals.Row) bus.Action {
-	verb := "approve"
-	if r.Deciding == approvals.Declined {
-		verb = "decline"
-	}
-	return bus.Action{Action: verb, By: r.By, Reason: r.Reason, Tenant: r.Tenant, Agent: r.Agent, Run: r.Run, Hook: r.Hook, Interrupt: r.ID}
+	return found, err
 }

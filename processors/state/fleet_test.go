@@ -16,6 +16,7 @@ import (
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
 	"github.com/hookrail/hookrail/processors/internal/hooks/approval"
+	"github.com/hookrail/hookrail/processors/internal/hooktype"
 	"github.com/hookrail/hookrail/processors/internal/store/control"
 	"github.com/hookrail/hookrail/processors/internal/store/ledger"
 	"github.com/hookrail/hookrail/processors/internal/store/table"
@@ -74,7 +75,7 @@ func (f *fleet) admits(key string, tokens int64) bool {
 
 // ask sends the same refund through an approval hook each time.
 func (f *fleet) ask() processors.Outcome {
-	hook, err := approval.New(approval.Config{Expires: time.Hour}, "ask", false, table.New(f.js, table.ApprovalStream))
+	hook, err := approval.New(approval.Config{Expires: time.Hour}, "ask", false, hooktype.State{Approvals: table.New(f.js, table.ApprovalStream)})
 	assert.NoError(f, err)
 	event := &bus.Event{Tenant: "acme", Agent: "bot", Point: bus.BeforeTool, Source: "/test", ID: "urn:uuid:1"}
 	event.Tool = bus.Tool{Name: "pay.refund", Args: bus.JSON(`{"to":"bo@example.org","amount":12.0}`)}

@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nuid"
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors/internal/lang/detect"
+	"github.com/hookrail/hookrail/processors/internal/lang/match"
 	"github.com/hookrail/hookrail/processors/internal/store/table"
 )
 
@@ -24,6 +26,72 @@ const (
 type Operator struct {
 	Name   string
 	Reason string
+	// Identity is what the operator's token vouches for. With none, the operator has no
+	// limits, and cannot decide an approval that names its approvers.
+	Identity *Identity
+}
+
+// Identity is who an operator is, and what they are limited to. The program that checks
+// their token sets it. Its methods take nil for no limits.
+type Identity struct {
+	// Tenants are the only ones that the operator may see and act on. None means all.
+	Tenants []string `json:"tenants,omitempty"`
+	// Groups are matched with an approval's approvers.
+	Groups []string `json:"groups,omitempty"`
+	// User is the operator's id as run.user. They cannot decide the calls that are made for it.
+	User     string `json:"user,omitzero"`
+	ReadOnly bool   `json:"read_only,omitzero"`
+}
+
+// SeesAll reports whether the operator may see every tenant.
+func (i *Identity) SeesAll() bool { return i == nil || len(i.Tenants) == 0 }
+
+// Sees reports whether the operator may see a tenant. What belongs to no tenant is only for those who see all.
+func (i *Identity) Sees(tenant string) bool { return i.SeesAll() || slices.Contains(i.Tenants, tenant) }
+
+// SeesAny reports whether something that is for some tenants, given as globs, concerns the operator. No globs means all.
+func (i *Identity) SeesAny(globs []string) bool {
+	return i.SeesAll() || len(globs) == 0 || slices.ContainsFunc(globs, func(glob string) bool {
+		return slices.ContainsFunc(i.Tenants, func(tenant string) bool { return match.Glob(glob, tenant) })
+	})
+}
+
+// CheckTenant returns ErrForbidden unless the operator may see the tenant. The error does not name it.
+func (i *Identity) CheckTenant(tenant string) error {
+	if !i.Sees(tenant) {
+		return fmt.Errorf("%w: your token is for %s only", ErrForbidden, strings.Join(i.Tenants, ", "))
+	}
+	return nil
+}
+
+// Narrow returns the tenants that a list must keep to, given those asked for. None means all.
+func (i *Identity) Narrow(asked []string) ([]string, error) {
+	if len(asked) == 0 && i != nil {
+		return i.Tenants, nil
+	}
+	for _, tenant := range asked {
+		if err := i.CheckTenant(tenant); err != nil {
+			return nil, err
+		}
+	}
+	return asked, nil
+}
+
+func (o Operator) mayAct(tenant string) error {
+	if o.Identity != nil && o.Identity.ReadOnly {
+		return fmt.Errorf("%w: your token is read-only", ErrForbidden)
+	}
+	return o.Identity.CheckTenant(tenant)
+}
+
+var secrets = sync.OnceValues(func() (*detect.Detector, error) { return detect.New(detect.Options{Detect: []string{"secrets"}}) })
+
+func scrubSecrets(text string) string {
+	detector, err := secrets()
+	if err != nil {
+		return detect.ScrubText(text)
+	}
+	return detector.Text(text, func(detect.Kind, string) string { return detect.Redacted })
 }
 
 func (o Operator) check() error {

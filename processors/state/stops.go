@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nuid"
@@ -42,7 +43,7 @@ func (c Scope) action(verb string, by Operator) (bus.Action, error) {
 		return bus.Action{}, fmt.Errorf("%w: name a tenant; a run's id may have %d bytes", ErrInvalid, maxRunBytes)
 	}
 	action := by.action(bus.Action{Action: verb, Tenant: c.Tenant, Agent: c.Agent, Run: c.Run})
-	return action, cmp.Or(checkNames(c.Tenant, c.Agent), by.check())
+	return action, cmp.Or(checkNames(c.Tenant, c.Agent), by.check(), by.mayAct(c.Tenant))
 }
 
 // Stop makes every worker deny the scope's before events until Resume. It takes
@@ -103,4 +104,25 @@ func (s *Store) Stops(ctx context.Context) ([]Stop, error) {
 	}
 	slices.SortStableFunc(stops, func(a, b Stop) int { return a.Since.Compare(b.Since) })
 	return stops, err
+}
+
+// Senders lists the agents that the audit stream has records of, as scopes with no run, sorted. No tenants means all.
+func (s *Store) Senders(ctx context.Context, tenants ...string) (senders []Scope, _ error) {
+	if err := checkTenants(tenants); err != nil {
+		return nil, err
+	}
+	if len(tenants) == 0 {
+		tenants = []string{"*"}
+	}
+	for _, tenant := range slices.Sorted(slices.Values(tenants)) {
+		subjects, err := s.audit.Subjects(ctx, bus.AuditSubject(tenant, "*", "*"))
+		if err != nil {
+			return nil, err
+		}
+		for _, subject := range subjects {
+			parts := strings.Split(subject, ".")
+			senders = append(senders, Scope{Tenant: parts[len(parts)-3], Agent: parts[len(parts)-2]})
+		}
+	}
+	return slices.Compact(senders), nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/hookrail/hookrail/processors/internal/store/approvals"
 	"github.com/hookrail/hookrail/processors/internal/store/ledger"
 	"github.com/hookrail/hookrail/processors/internal/store/table"
+	"github.com/hookrail/hookrail/processors/internal/store/vault"
 )
 
 var (
@@ -24,6 +25,8 @@ var (
 	ErrNotFound = errors.New("not found")
 	// ErrDecided means that an approval has already been approved or declined.
 	ErrDecided = errors.New("already decided")
+	// ErrForbidden means that the operator's Identity does not allow it.
+	ErrForbidden = errors.New("forbidden")
 )
 
 // Store is the fleet's state, as seen over one connection. It is safe for parallel calls.
@@ -32,7 +35,9 @@ type Store struct {
 	ledger                              *ledger.Ledger
 	accounts, approvals, control, audit table.Table
 	index                               *approvals.Index
-	now                                 func() time.Time
+	// vault is nil with no state key.
+	vault *vault.Vault
+	now   func() time.Time
 }
 
 // New returns a store. It sends nothing, and the connection stays the caller's.
@@ -42,6 +47,21 @@ func New(conn *nats.Conn) (*Store, error) {
 		return nil, err
 	}
 	return newStore(js, time.Now), nil
+}
+
+// NewWithKey is New with the workers' state key, which may be empty. It is needed to read
+// the values of an approval's `show`, and to edit a call.
+func NewWithKey(conn *nats.Conn, stateKey string) (*Store, error) {
+	s, err := New(conn)
+	if err != nil || stateKey == "" {
+		return s, err
+	}
+	keys, err := vault.ParseKeys(stateKey)
+	if err != nil {
+		return nil, err
+	}
+	s.vault = vault.New(nil, keys)
+	return s, nil
 }
 
 func newStore(js jetstream.JetStream, now func() time.Time) *Store {

@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"errors"
+	"net/url"
 	"strings"
 	"time"
 
@@ -35,11 +36,16 @@ func (w *Worker) openState(js jetstream.JetStream) (err error) {
 			return err
 		}
 	}
+	if public, err := url.Parse(w.options.PublicURL); w.options.PublicURL != "" &&
+		(err != nil || (public.Scheme != "http" && public.Scheme != "https") || public.Host == "" || public.User != nil || strings.ContainsAny(w.options.PublicURL, "?# ")) {
+		return errors.New("the public URL must be like https://hooks.example.org, with no password, query or fragment")
+	}
 	w.control = control.New(js)
 	w.state = hooktype.State{
 		Ledger:    ledger.New(table.New(js, table.LedgerStream), time.Now),
 		Vault:     vault.New(table.New(js, table.VaultStream), keys),
 		Approvals: table.New(js, table.ApprovalStream),
+		PublicURL: strings.TrimSuffix(strings.TrimRight(w.options.PublicURL, "/"), "/console"),
 	}
 	return nil
 }

@@ -42,6 +42,9 @@ type Options struct {
 	// StateKey encrypts the journal and tokenized values, and every worker needs the same. It is random
 	// text of 32 characters or more. Older keys, which only decrypt, may follow with white space between.
 	StateKey string
+	// PublicURL is where people reach the console, such as https://hooks.example.org.
+	// With it, each approval's interrupt has a link to its page.
+	PublicURL string
 
 	// Concurrency is how many events are decided at once. Default: 256. While all
 	// those places are taken, a tenant that holds under an eighth of them may start

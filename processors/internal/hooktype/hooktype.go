@@ -33,8 +33,10 @@ type Env struct {
 
 // State is access to what the fleet shares. The zero value is none.
 type State struct {
-	Ledger    *ledger.Ledger
-	Vault     *vault.Vault
+	Ledger *ledger.Ledger
+	Vault  *vault.Vault
+	// PublicURL is where people reach the console, with no slash at its end, or empty.
+	PublicURL string
 	Approvals table.Table
 }
 

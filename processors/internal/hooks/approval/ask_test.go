@@ -23,7 +23,7 @@ func TestAGrantedApprovalExpires(t *testing.T) {
 	operator, err := state.New(js.Conn())
 	require.NoError(t, err)
 	now := time.Now()
-	h := &hook{name: "ask", expires: time.Hour, approvals: table.New(js, table.ApprovalStream), now: func() time.Time { return now }}
+	h := &Hook{name: "ask", expires: time.Hour, approvals: table.New(js, table.ApprovalStream), now: func() time.Time { return now }}
 	ask := func() standing {
 		found, err := h.ask(ctx, &bus.Event{Tenant: "acme", Agent: "bot", Point: bus.BeforeTool, Source: "/test", ID: "1"})
 		require.NoError(t, err)

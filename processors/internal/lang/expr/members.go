@@ -136,6 +136,7 @@ var recordSchema = sync.OnceValue(func() *schema {
 	l.text("interrupt.message", func(s *scope) string { return orZero(s.record.Interrupt).Message })
 	l.text("interrupt.url", func(s *scope) string { return orZero(s.record.Interrupt).URL })
 	l.flag("replayed", func(s *scope) bool { return s.record.Replayed })
+	l.text("edited_by", func(s *scope) string { return s.record.EditedBy })
 	l.text("config", func(s *scope) string { return s.record.Config })
 	l.flag("enforced", func(s *scope) bool { return s.record.Enforced })
 	l.json("hooks", bus.JSON("[]"), func(s *scope) bus.JSON { return hooksJSON(s.record.Hooks) })

@@ -51,7 +51,7 @@ func (j *journaled) Run(ctx context.Context, event *bus.Event) (processors.Outco
 	}
 	outcome, err := j.Hook.Run(ctx, event)
 	// An answer that rests on a reservation would outlive that reservation's undo.
-	if err != nil || outcome.Interrupt != nil || outcome.Undo != nil || !isSound(ctx, outcome, point) {
+	if err != nil || outcome.Interrupt != nil || outcome.Undo != nil || outcome.Edit != nil || !isSound(ctx, outcome, point) {
 		return outcome, err
 	}
 	c := &outcome.Changes

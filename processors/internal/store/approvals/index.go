@@ -3,9 +3,7 @@ package approvals
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -16,18 +14,11 @@ import (
 
 const (
 	rowSubjects = table.ApprovalPrefix + "*"
-	// A marker's subject goes on with the tenant, the time of the request and the key.
-	markerPrefix = table.ApprovalPrefix + "tenant."
 	// searchedPreview is how many bytes of a preview a search looks at.
 	searchedPreview = 512
+	// Up to fewRows, a count reads the rows, so that it is exact even if an earlier version has left their markers out of date.
+	fewRows = 200
 )
-
-// Mark stores an empty message whose subject tells a new row's tenant and age, so that
-// a list need not read the row to pass over it. A row without one is listed all the same.
-func Mark(ctx context.Context, rows table.Rows, r *Row) {
-	subject := fmt.Sprintf("%s%s.%d.%s", markerPrefix, r.Tenant, r.Requested.UnixNano(), r.ID[:keyLength])
-	_, _ = table.Put(ctx, rows, table.Write{Subject: subject, Replaces: table.AnySeq, TTL: r.Life(r.Requested)})
-}
 
 // entry is what the index keeps of a row. Until the row has been read, that is what its marker says.
 type entry struct {
@@ -62,16 +53,19 @@ type Query struct {
 	Find             string
 }
 
-// mayMatch is exact for an entry that has been read.
+// matches goes by the marker for an entry that has not been read.
+func (q *Query) matches(e *entry) bool {
+	waits := e.status.Waits()
+	return !e.unreadable && q.hasTenant(e) && q.Now.Before(e.expires) && (waits || !q.Pending) && (!waits || !q.Decided) && strings.Contains(e.text, q.Find)
+}
+
+// mayMatch does not trust a marker that says decided, as an earlier version asks anew without writing one.
 func (q *Query) mayMatch(e *entry) bool {
-	switch {
-	case e.unreadable, e.tenant != "" && len(q.Tenants) > 0 && !slices.Contains(q.Tenants, e.tenant):
-		return false
-	case !e.read:
-		return true
-	}
-	pending := e.status == Pending
-	return q.Now.Before(e.expires) && (pending || !q.Pending) && (!pending || !q.Decided) && strings.Contains(e.text, q.Find)
+	return q.matches(e) || (!e.read && q.hasTenant(e) && !q.Decided)
+}
+
+func (q *Query) hasTenant(e *entry) bool {
+	return len(q.Tenants) == 0 || slices.Contains(q.Tenants, e.tenant)
 }
 
 // Page is a part of a list.
@@ -87,8 +81,8 @@ func (x *Index) Count(ctx context.Context, q Query) (int, error) {
 		return 0, err
 	}
 	defer x.turn.Release(1)
-	matches, err := x.candidates(ctx, &q, true)
-	return len(matches), err
+	candidates, err := x.candidates(ctx, &q, true)
+	return len(slices.DeleteFunc(candidates, func(e *entry) bool { return !q.matches(e) })), err
 }
 
 // List returns the matches from offset on: limit of them at most, or all if limit is 0.
@@ -107,21 +101,21 @@ func (x *Index) List(ctx context.Context, q Query, offset, limit int) (page Page
 		}
 		return cmp.Or(a.requested.Compare(b.requested), strings.Compare(a.subject, b.subject))
 	})
-	for ; offset > 0 && len(candidates) > 0 && candidates[0].read; offset-- {
-		candidates = candidates[1:]
+	for ; offset > 0 && len(candidates) > 0; candidates = candidates[1:] {
+		if q.matches(candidates[0]) {
+			offset--
+		}
 	}
 	for len(candidates) > 0 && !page.More {
 		// One more than the page holds tells whether there is another.
 		next := candidates
 		if limit > 0 {
-			next = table.Window(candidates, 0, min(offset, len(candidates))+min(limit, len(candidates))+1)
+			next = table.Window(candidates, 0, min(limit, len(candidates))+1)
 		}
 		candidates = candidates[len(next):]
 		err = x.read(ctx, next, func(e *entry, r *Row) {
 			switch {
-			case !q.mayMatch(e):
-			case offset > 0:
-				offset--
+			case !q.matches(e):
 			case limit > 0 && len(page.Rows) == limit:
 				page.More = true
 			default:
@@ -140,26 +134,37 @@ func (x *Index) List(ctx context.Context, q Query, offset, limit int) (page Page
 	return page, nil
 }
 
-// candidates returns the entries that may match. With exact, it reads those that it must to be sure.
+// candidates returns the entries that may match. With exact, it reads them first if they are few.
 func (x *Index) candidates(ctx context.Context, q *Query, exact bool) ([]*entry, error) {
 	if err := x.refresh(ctx); err != nil {
 		return nil, err
 	}
 	q.Find = strings.ToLower(q.Find)
-	var found, unread []*entry
+	var needed, unread []*entry
 	for subject, e := range x.entries {
-		if e.read && !e.unreadable && !q.Now.Before(e.expires) {
+		switch expired := !q.Now.Before(e.expires); {
+		case e.unreadable, !e.read && expired:
+			// It has no marker, or its row may have been removed or replaced.
+			needed = append(needed, e)
+		case expired:
 			delete(x.entries, subject)
-		} else if q.mayMatch(e) {
-			found = append(found, e)
-		}
-		// A row with no marker has no place in the order until it is read, and a damaged one may have been removed.
-		if e.unreadable || (!e.read && (e.tenant == "" || (exact && q.mayMatch(e)))) {
+		case !e.read && q.hasTenant(e):
 			unread = append(unread, e)
 		}
 	}
-	err := x.read(ctx, unread, func(*entry, *Row) {})
-	return slices.DeleteFunc(found, func(e *entry) bool { return !q.mayMatch(e) }), err
+	if q.Find != "" || (exact && len(unread) <= fewRows) {
+		needed = append(needed, unread...)
+	}
+	if err := x.read(ctx, needed, func(*entry, *Row) {}); err != nil {
+		return nil, err
+	}
+	var found []*entry
+	for _, e := range x.entries {
+		if q.mayMatch(e) {
+			found = append(found, e)
+		}
+	}
+	return found, nil
 }
 
 // read brings entries up to date. One whose row is gone counts as expired.
@@ -195,7 +200,7 @@ func (x *Index) refresh(ctx context.Context) error {
 		return err
 	}
 	if x.entries == nil || !x.created.Equal(info.Created) {
-		if x.entries, err = x.unreadEntries(ctx); err != nil {
+		if x.entries, err = markedEntries(ctx, x.rows); err != nil {
 			return err
 		}
 		x.created, x.seq = info.Created, info.State.LastSeq
@@ -215,28 +220,4 @@ func (x *Index) refresh(ctx context.Context) error {
 	}
 	x.seq = max(x.seq, info.State.LastSeq)
 	return nil
-}
-
-func (x *Index) unreadEntries(ctx context.Context) (map[string]*entry, error) {
-	subjects, err := x.rows.Subjects(ctx, table.ApprovalPrefix+">")
-	if err != nil {
-		return nil, err
-	}
-	entries := map[string]*entry{}
-	for _, subject := range subjects {
-		if !strings.Contains(strings.TrimPrefix(subject, table.ApprovalPrefix), ".") {
-			entries[subject] = &entry{subject: subject}
-		}
-	}
-	// Of a row's markers, the latest comes last.
-	for _, subject := range subjects {
-		marker, isMarker := strings.CutPrefix(subject, markerPrefix)
-		if parts := strings.Split(marker, "."); isMarker && len(parts) == 3 {
-			nanoseconds, err := strconv.ParseInt(parts[1], 10, 64)
-			if e := entries[table.ApprovalPrefix+parts[2]]; e != nil && err == nil {
-				e.tenant, e.requested = parts[0], time.Unix(0, nanoseconds)
-			}
-		}
-	}
-	return entries, nil
 }

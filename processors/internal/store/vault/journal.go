@@ -31,7 +31,7 @@ type journalRow struct {
 
 // Journal returns the entry for an event under a hook's name. Answers are kept for life.
 func (v *Vault) Journal(event *bus.Event, hook string, shadow bool, life time.Duration) *JournalEntry {
-	subject := table.VaultPrefix + "journal." + identity.Digest(identity.Of(event), hook, strconv.FormatBool(shadow))
+	subject := table.VaultPrefix + "journal." + identity.Digest(identity.Of(event), hook+event.EditID, strconv.FormatBool(shadow))
 	return &JournalEntry{vault: v, subject: subject, content: identity.Content(event.AsSent()), life: life}
 }
 

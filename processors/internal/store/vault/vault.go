@@ -21,10 +21,26 @@ func New(rows table.Rows, keys *Keys) *Vault {
 
 // CheckKey returns ErrNoKey if the vault cannot encrypt.
 func (v *Vault) CheckKey() error {
-	if v.keys == nil {
+	if v == nil || v.keys == nil {
 		return ErrNoKey
 	}
 	return nil
+}
+
+// Seal encrypts a value that is stored elsewhere. It opens only under the same name.
+func (v *Vault) Seal(name string, plain []byte) ([]byte, error) {
+	if err := v.CheckKey(); err != nil {
+		return nil, err
+	}
+	return v.keys.seal(name, plain), nil
+}
+
+// Open is the reverse of Seal.
+func (v *Vault) Open(name string, sealed []byte) ([]byte, error) {
+	if err := v.CheckKey(); err != nil {
+		return nil, err
+	}
+	return v.keys.open(name, sealed)
 }
 
 func (v *Vault) putSealed(ctx context.Context, subject string, plain []byte, life time.Duration) error {

@@ -121,7 +121,7 @@ func (r *Recorder) Record(ctx context.Context, sent *bus.Event, result *processo
 		Name: e.Name(), Annotations: e.Tool.Annotations,
 		Iteration: e.Model.Iteration, ContextTokens: e.Model.ContextTokens, MaxOutputTokens: e.Model.MaxOutputTokens,
 		Verdict: d.Verdict, Hook: d.Hook, Code: d.Code, Reason: r.secrets.Text(d.Reason, mask),
-		Replayed: d.Replayed, Config: d.Config, Hooks: slices.Clone(result.Hooks),
+		Replayed: d.Replayed, EditedBy: result.EditedBy, Config: d.Config, Hooks: slices.Clone(result.Hooks),
 	}
 	record.Run.Context = nil
 	if e.Handoff.Target != sent.Handoff.Target {
