@@ -37,8 +37,9 @@ type Status struct {
 	Variables   string `json:"variables,omitzero"`
 	ReloadError string `json:"reload_error,omitzero"`
 	AuditMode   string `json:"audit_mode"`
-	// Hooks is left out if the list would not fit one message.
-	Hooks []processors.HookInfo `json:"hooks"`
+	// Hooks is left out, and HooksOmitted set, if the list would not fit one message.
+	Hooks        []processors.HookInfo `json:"hooks"`
+	HooksOmitted bool                  `json:"hooks_omitted,omitzero"`
 
 	Concurrency int `json:"concurrency"`
 	Running     int `json:"running"`
@@ -80,7 +81,7 @@ func (w *Worker) answerStatus(msg *nats.Msg) {
 	status := w.Status()
 	text, err := json.Marshal(status)
 	if err != nil || int64(len(text)) > w.conn.MaxPayload() {
-		status.Hooks = nil
+		status.Hooks, status.HooksOmitted = nil, true
 		text, _ = json.Marshal(status)
 	}
 	w.reply(msg, &nats.Msg{Data: text})

@@ -10,6 +10,7 @@ import (
 
 func newGatewayCommand() *cobra.Command {
 	var f serviceFlags
+	var stateKey stateKeyFlags
 	cmd := &cobra.Command{
 		Use:   "gateway",
 		Short: "Take events over HTTP, and serve the console",
@@ -24,12 +25,17 @@ func newGatewayCommand() *cobra.Command {
 				if err != nil {
 					return nil, err
 				}
-				return service.Gateway(ctx, config, tokens)
+				key, err := stateKey.read()
+				if err != nil {
+					return nil, err
+				}
+				return service.Gateway(ctx, config, tokens, key)
 			})
 		},
 	}
 	f.register(cmd, "127.0.0.1:8080", httpUsage)
 	f.registerAccess(cmd, tokensUsage)
+	stateKey.register(cmd.Flags())
 	f.server.register(cmd.Flags())
 	return cmd
 }

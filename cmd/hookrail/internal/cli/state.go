@@ -7,12 +7,33 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/hookrail/hookrail/cmd/hookrail/internal/service"
 	"github.com/hookrail/hookrail/processors/state"
 )
+
+// stateKeyFlags say where the key of the encrypted state is.
+type stateKeyFlags struct{ text, file string }
+
+func (f *stateKeyFlags) register(flags *pflag.FlagSet) {
+	flags.StringVar(&f.text, "state-key", "", "the `KEY` that encrypts the journal, tokenized values and what approvers read or edit; best given as HOOKRAIL_STATE_KEY")
+	flags.StringVar(&f.file, "state-key-file", "", "a `FILE` that holds that key, followed by any older ones")
+}
+
+// read returns "" if no key is given.
+func (f *stateKeyFlags) read() (string, error) {
+	switch {
+	case f.file == "":
+		return f.text, nil
+	case f.text != "":
+		return "", usageErrorf("give --state-key or --state-key-file, not both")
+	}
+	return service.ReadStateKey(f.file)
+}
 
 // stateFlags are shared by the commands that operate the fleet's state.
 type stateFlags struct {
 	server        natsFlags
+	key           stateKeyFlags
 	by            state.Operator
 	asJSON        bool
 	offset, limit int
@@ -67,12 +88,16 @@ func printRest[T any](cmd *cobra.Command, page state.Page[T], part state.Range) 
 // run makes a command's RunE of a function that needs the store.
 func (f *stateFlags) run(do func(cmd *cobra.Command, store *state.Store, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
+		key, err := f.key.read()
+		if err != nil {
+			return err
+		}
 		conn, err := f.server.connect(roleOperator)
 		if err != nil {
 			return err
 		}
 		defer conn.Close()
-		store, err := state.New(conn)
+		store, err := state.NewWithKey(conn, key)
 		if err != nil {
 			return err
 		}

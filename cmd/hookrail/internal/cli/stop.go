@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"path"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -39,6 +41,9 @@ func newScopeCommand(verb, short string, apply func(*state.Store, context.Contex
 					return err
 				}
 			}
+			if verb == "stop" && !list {
+				warnIfUnknown(cmd, store, scope)
+			}
 			stops, err := store.Stops(cmd.Context())
 			if err != nil {
 				return err
@@ -54,6 +59,14 @@ func newScopeCommand(verb, short string, apply func(*state.Store, context.Contex
 	flags.StringVar(&scope.Run, "run", "", "only the run with this `ID`")
 	flags.BoolVar(&list, "list", false, "only list the stops in force")
 	return cmd
+}
+
+// warnIfUnknown comes after the stop, which must not wait for it.
+func warnIfUnknown(cmd *cobra.Command, store *state.Store, scope state.Scope) {
+	senders, err := store.Senders(cmd.Context(), scope.Tenant)
+	if err == nil && !slices.ContainsFunc(senders, func(s state.Scope) bool { return scope.Agent == "" || scope.Agent == s.Agent }) {
+		cmd.PrintErrf("The audit stream has no call from %s. If the name is mistyped, nothing was stopped.\n", path.Join(scope.Tenant, scope.Agent))
+	}
 }
 
 func printStops(cmd *cobra.Command, stops []state.Stop, asJSON bool) error {

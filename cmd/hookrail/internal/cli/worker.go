@@ -15,30 +15,26 @@ import (
 // workerFlags are shared by worker and serve.
 type workerFlags struct {
 	serviceFlags
-	options      worker.Options
-	stateKeyFile string
+	options  worker.Options
+	stateKey stateKeyFlags
 }
 
 func (f *workerFlags) registerWorker(flags *pflag.FlagSet) {
 	registerConfigFlag(flags, &f.options.ConfigFile)
 	flags.IntVar(&f.options.Concurrency, "concurrency", 256, "how many events are decided at once")
 	flags.IntVar(&f.options.Queue, "queue", 0, "how many of one tenant's events may wait (default 8 times the concurrency)")
-	flags.StringVar(&f.options.StateKey, "state-key", "", "the `KEY` that encrypts the journal and tokenized values; best given as HOOKRAIL_STATE_KEY")
-	flags.StringVar(&f.stateKeyFile, "state-key-file", "", "a `FILE` that holds that key, followed by any older ones")
+	f.stateKey.register(flags)
+	flags.StringVar(&f.options.PublicURL, "public-url", "", "the `URL` at which people reach the console, for a link in each approval")
 	flags.BoolVar(&f.options.OwnInboxes, "own-inboxes", false, "answer an agent only at _INBOX.<tenant>.<agent>.>, or through the gateway")
 	f.registerDrain(flags)
 }
 
 func (f *workerFlags) workerOptions() (options worker.Options, err error) {
 	options = f.options
-	switch {
-	case options.Concurrency < 1 || options.Queue < 0:
-		err = usageErrorf("--concurrency and --queue must be above 0")
-	case options.StateKey != "" && f.stateKeyFile != "":
-		err = usageErrorf("give --state-key or --state-key-file, not both")
-	case f.stateKeyFile != "":
-		options.StateKey, err = service.ReadStateKey(f.stateKeyFile)
+	if options.Concurrency < 1 || options.Queue < 0 {
+		return options, usageErrorf("--concurrency and --queue must be above 0")
 	}
+	options.StateKey, err = f.stateKey.read()
 	return options, err
 }
 

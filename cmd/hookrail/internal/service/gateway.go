@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"sync"
 
 	"github.com/hookrail/hookrail/agentclient"
 	"github.com/hookrail/hookrail/cmd/hookrail/internal/web/access"
@@ -9,12 +10,12 @@ import (
 	"github.com/hookrail/hookrail/cmd/hookrail/internal/web/gateway"
 )
 
-// Gateway starts the HTTP gateway and the console. tokens may be nil on loopback.
-func Gateway(ctx context.Context, config Config, tokens *access.Tokens) (*Service, error) {
-	return start(ctx, config, func(s *Service) error { return s.startGateway(tokens) })
+// Gateway starts the HTTP gateway and the console. tokens may be nil on loopback, and the workers' stateKey empty.
+func Gateway(ctx context.Context, config Config, tokens *access.Tokens, stateKey string) (*Service, error) {
+	return start(ctx, config, func(s *Service) error { return s.startGateway(tokens, stateKey) })
 }
 
-func (s *Service) startGateway(tokens *access.Tokens) error {
+func (s *Service) startGateway(tokens *access.Tokens, stateKey string) error {
 	if s.web.listener == nil {
 		return nil
 	}
@@ -27,6 +28,7 @@ func (s *Service) startGateway(tokens *access.Tokens) error {
 	if err != nil {
 		return err
 	}
+	s.useTokens(tokens)
 	gateway.New(client, tokens).Mount(s.web.mux)
 	s.readyWhileConnected(conn, "gateway")
 
@@ -34,7 +36,7 @@ func (s *Service) startGateway(tokens *access.Tokens) error {
 	if conn, err = s.Connect("gateway"); err != nil {
 		return err
 	}
-	pages, err := console.New(conn, tokens, s.web.listener.Addr().String())
+	pages, err := console.New(conn, tokens, s.web.listener.Addr().String(), stateKey)
 	if err != nil {
 		return err
 	}
@@ -42,4 +44,13 @@ func (s *Service) startGateway(tokens *access.Tokens) error {
 	s.ConsoleLink = s.URL() + pages.Link()
 	s.onStop(s.web.stop)
 	return nil
+}
+
+// useTokens follows the tokens file until the service stops.
+func (s *Service) useTokens(tokens *access.Tokens) {
+	s.web.metrics = tokens.ProtectFleetWide(s.web.metrics)
+	ctx, cancel := context.WithCancel(context.Background())
+	var watching sync.WaitGroup
+	watching.Go(func() { tokens.Watch(ctx, s.config.Logger) })
+	s.onStop(func(context.Context) error { cancel(); watching.Wait(); return nil })
 }

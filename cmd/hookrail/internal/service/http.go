@@ -28,6 +28,8 @@ type Listener struct {
 type httpServer struct {
 	mux      *http.ServeMux
 	registry *prometheus.Registry
+	// metrics can be wrapped before start.
+	metrics http.Handler
 	// liveness and readiness hold checks that must all pass. Add to them before start.
 	liveness, readiness []func() error
 
@@ -40,7 +42,7 @@ type httpServer struct {
 func listen(ctx context.Context, at Listener, logger *slog.Logger) (s *httpServer, err error) {
 	s = &httpServer{mux: http.NewServeMux(), registry: prometheus.NewRegistry(), logger: logger, scheme: "http"}
 	s.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	s.mux.Handle("GET /metrics", promhttp.HandlerFor(s.registry, promhttp.HandlerOpts{}))
+	s.metrics = promhttp.HandlerFor(s.registry, promhttp.HandlerOpts{})
 	s.mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { serveProbe(w, s.liveness) })
 	s.mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { serveProbe(w, slices.Concat(s.liveness, s.readiness)) })
 	s.server = &http.Server{
@@ -84,6 +86,7 @@ func (s *httpServer) start() {
 	if s.listener == nil {
 		return
 	}
+	s.mux.Handle("GET /metrics", s.metrics)
 	go func() {
 		if err := s.server.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
 			s.logger.Error("the HTTP server stopped", "error", err)

@@ -25,6 +25,7 @@ func Proxy(ctx context.Context, config Config, options proxy.Config) (*Service, 
 			return err
 		}
 		s.details = append(s.details, slog.String("upstream", options.Upstream.String()))
+		s.useTokens(options.Tokens)
 		s.web.mux.Handle("/", handler)
 		s.readyWhileConnected(conn, "proxy")
 		s.onStop(func(ctx context.Context) error {

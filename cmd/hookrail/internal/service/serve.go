@@ -58,7 +58,7 @@ func Serve(ctx context.Context, config Config, options ServeOptions) (*Service, 
 				return err
 			}
 		}
-		return s.startGateway(options.Tokens)
+		return s.startGateway(options.Tokens, options.Worker.StateKey)
 	})
 }
 

@@ -56,11 +56,11 @@ func TestGatewayAndProxyServeTLS(t *testing.T) {
 	config.NATS.URL = stopped(t)(service.Serve(t.Context(), config, service.ServeOptions{DataDir: t.TempDir()})).NATSURL
 	config.HTTP.CertFile, config.HTTP.KeyFile = filepath.Join(t.TempDir(), "cert.pem"), filepath.Join(t.TempDir(), "key.pem")
 	require.NoError(t, os.WriteFile(config.HTTP.CertFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: provider.Certificate().Raw}), 0o600))
-	_, err = service.Gateway(t.Context(), config, nil)
+	_, err = service.Gateway(t.Context(), config, nil, "")
 	require.ErrorContains(t, err, "--http-key")
 	require.NoError(t, os.WriteFile(config.HTTP.KeyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
 
-	gateway := stopped(t)(service.Gateway(t.Context(), config, nil))
+	gateway := stopped(t)(service.Gateway(t.Context(), config, nil, ""))
 	assert.True(t, strings.HasPrefix(gateway.ConsoleLink, "https://"), "the console's link is not HTTPS")
 	_, body := post(t, provider.Client(), gateway.URL()+"/v1/events?tenant=acme&agent=bot", toolCall)
 	assert.Contains(t, body, `"verdict":"continue"`)

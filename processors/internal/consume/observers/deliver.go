@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,6 +12,8 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
+	"github.com/hookrail/hookrail/processors/audit"
+	"github.com/hookrail/hookrail/processors/internal/lang/match"
 	"github.com/hookrail/hookrail/processors/internal/stream/tail"
 )
 
@@ -56,8 +59,21 @@ func (r *runner) deliverPage(ctx context.Context, page []tail.Message) error {
 }
 
 func (r *runner) pick(msg tail.Message) (Entry, bool) {
-	if r.excludesSubject(msg.Subject) {
-		return Entry{}, false
+	pick := r.pickRecord
+	if strings.HasPrefix(msg.Subject, strings.TrimSuffix(bus.OpsSubjects, ">")) {
+		pick = r.pickAction
+	}
+	id, selected := pick(msg)
+	text := msg.Data
+	if selected && bytes.ContainsAny(text, "\r\n") {
+		text = bus.Compact(text)
+	}
+	return Entry{ID: id, JSON: text}, selected
+}
+
+func (r *runner) pickRecord(msg tail.Message) (id string, selected bool) {
+	if r.NoRecords || r.excludesSubject(msg.Subject) {
+		return "", false
 	}
 	record, err := bus.DecodeRecord(msg.Data)
 	if err != nil {
@@ -65,21 +81,37 @@ func (r *runner) pick(msg tail.Message) (Entry, bool) {
 			r.counters.unreadable.Inc()
 			r.logPassedOver(msg, err)
 		}
-		return Entry{}, false
+		return "", false
 	}
+	if selected, err = r.selects(record); err != nil {
+		r.counters.whenFailed.Inc()
+		r.logPassedOver(msg, err)
+	}
+	return record.ID(), selected && (!r.FirstPauseOnly || r.pauses.isNew(record))
+}
+
+func (r *runner) selects(record *bus.Record) (bool, error) {
 	selected := r.Selector.Excludes(record.Tenant, record.Agent, record.Point, record.Name) == ""
-	if selected && r.When != nil {
-		if selected, err = r.When(record); err != nil {
-			r.counters.whenFailed.Inc()
-			r.logPassedOver(msg, err)
-			return Entry{}, false
-		}
+	if !selected || r.When == nil {
+		return selected, nil
 	}
-	text := msg.Data
-	if selected && bytes.ContainsAny(text, "\r\n") {
-		text = bus.Compact(text)
+	selected, err := r.When(record)
+	return selected && err == nil, err
+}
+
+func (r *runner) pickAction(msg tail.Message) (id string, selected bool) {
+	op, _ := bus.DecodeOp(msg.Data) // What cannot be read is no action.
+	action := (&audit.Entry{Op: op}).Action()
+	if action == nil {
+		return "", false
 	}
-	return Entry{ID: record.ID(), JSON: text}, selected
+	// An action on a whole tenant concerns each of its agents.
+	whose := processors.Selector{Tenants: r.Selector.Tenants}
+	if action.Agent != "" {
+		whose.Agents = r.Selector.Agents
+	}
+	return op.ID, whose.Excludes(action.Tenant, action.Agent, "", "") == "" &&
+		slices.ContainsFunc(r.Actions, func(glob string) bool { return match.Glob(glob, action.Action) })
 }
 
 // excludesSubject spares the decoding of records that the subject alone rules out.

@@ -19,7 +19,13 @@ type Observer struct {
 	Selector processors.Selector
 	// When narrows the selection, if set. A record on which it fails is counted and passed over.
 	When func(*bus.Record) (bool, error)
-	Sink Sink
+	// FirstPauseOnly passes over the records that a waiting caller leaves after the first.
+	FirstPauseOnly bool
+	// Actions are globs of the operators' actions to deliver, within the Selector's tenants and agents.
+	// With NoRecords they are all that is delivered.
+	Actions   []string
+	NoRecords bool
+	Sink      Sink
 	// FromStart gives a new observer the records that the stream already holds.
 	FromStart bool
 	// SkipRejected passes over a record for which the Sink returns ErrRejected.

@@ -37,6 +37,7 @@ type runner struct {
 	since time.Time
 	// passedOverAt is when a record that could not be judged was last logged.
 	passedOverAt time.Time
+	pauses       pauses
 
 	active  atomic.Bool
 	lag     atomic.Uint64
@@ -110,6 +111,10 @@ func (r *runner) follow(ctx context.Context) error {
 		return fmt.Errorf("opening the observer's consumer: %w", err)
 	}
 	defer reader.Close(ctx)
+	// What was picked and never delivered must not be remembered.
+	if r.pauses = (pauses{}); r.FirstPauseOnly && reader.Resumed {
+		r.recallPauses(ctx, reader.Position)
+	}
 	for {
 		page, err := reader.Next(ctx)
 		if err != nil {
@@ -128,6 +133,9 @@ func (r *runner) open(ctx context.Context) (*tail.Reader, error) {
 	}
 	// The selectors are not part of the filter, so that they can change while the place is kept.
 	source := tail.Source{Name: ConsumerPrefix + r.Name, Durable: true, Subjects: []string{bus.AuditSubjects}, Since: r.since}
+	if len(r.Actions) > 0 {
+		source.Subjects = nil
+	}
 	return tail.Open(ctx, r.js, source)
 }
 

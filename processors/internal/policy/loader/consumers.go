@@ -3,6 +3,7 @@ package loader
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -11,6 +12,7 @@ import (
 	"github.com/hookrail/hookrail/processors"
 	"github.com/hookrail/hookrail/processors/internal/consume/observers"
 	"github.com/hookrail/hookrail/processors/internal/lang/expr"
+	"github.com/hookrail/hookrail/processors/internal/lang/match"
 	"github.com/hookrail/hookrail/processors/internal/lang/strictyaml"
 )
 
@@ -22,6 +24,8 @@ type observerEntry struct {
 	Name string `yaml:"name" doc:"Unique and stable: the observer's place in the stream is kept under it."`
 	Type string `yaml:"type" enum:"webhook,file" doc:"Where the records go."`
 	selectors
+	Pauses   string     `yaml:"pauses" enum:"first,all" doc:"Which records of a caller that waits are sent. Default: first if when reads interrupt, and else all."`
+	Actions  []string   `yaml:"actions" doc:"Operators' actions to send, such as approve or *. Records are then sent only if when, points, tools or models selects them."`
 	From     string     `yaml:"from" enum:"now,start" doc:"Where a new observer starts in the stream. Default: now."`
 	OnReject string     `yaml:"on_reject" enum:"retry,skip" doc:"What happens to a record that a webhook answers with 400, 413 or 422. Default: retry."`
 	With     *yaml.Node `yaml:"with" doc:"The settings of this type of observer."`
@@ -68,8 +72,12 @@ func (l *loading) buildObserver(node *yaml.Node) (observers.Observer, error) {
 		return observers.Observer{}, l.main.errorIn("observer "+entry.Name, node, key, err)
 	}
 	observer := observers.Observer{
-		Name: entry.Name, FromStart: entry.From == "start", SkipRejected: entry.OnReject == "skip",
+		Name: entry.Name, FromStart: entry.From == "start", SkipRejected: entry.OnReject == "skip", FirstPauseOnly: entry.Pauses == "first",
+		Actions: entry.Actions, NoRecords: entry.Actions != nil && entry.When == nil && entry.Points == nil && entry.Tools == nil && entry.Models == nil,
 		Version: fmt.Sprintf("%x", sha256.Sum256(l.observerText(node, &entry))),
+	}
+	if entry.Actions != nil && (len(entry.Actions) == 0 || slices.ContainsFunc(entry.Actions, isNoAction)) {
+		return fail("actions", fmt.Errorf("each of actions must match one of %s", strings.Join(actionNames, ", ")))
 	}
 	var err error
 	if entry.Type == "webhook" {
@@ -94,10 +102,19 @@ func (l *loading) buildObserver(node *yaml.Node) (observers.Observer, error) {
 		}
 		observer.When = when.HoldsFor
 		l.expressions = append(l.expressions, expression{when, l.main, node, "observer " + entry.Name})
+		if entry.Pauses == "" {
+			observer.FirstPauseOnly = slices.ContainsFunc(when.Reads(), func(member string) bool { return strings.HasPrefix(member, "interrupt") })
+		}
 	}
 	info := processors.HookInfo{Name: entry.Name, Type: entry.Type, Selector: observer.Selector, Conditional: entry.When != nil}
 	l.config.ObserverInfo = append(l.config.ObserverInfo, info)
 	return observer, nil
+}
+
+var actionNames = []string{"approve", "decline", "set_limit", "top_up", "take_back", "stop", "resume", "change_config"}
+
+func isNoAction(glob string) bool {
+	return !slices.ContainsFunc(actionNames, func(name string) bool { return match.Glob(glob, name) || match.Glob(glob, name+"_unconfirmed") })
 }
 
 func buildSink[C any](doc *strictyaml.Document, with *yaml.Node, build func(C) (observers.Sink, error)) (observers.Sink, error) {

@@ -3,6 +3,7 @@ package access
 import (
 	"crypto/sha256"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -59,9 +60,9 @@ operators:
 			_, err := tokens.Agent(with("Authorization", values...), "Authorization")
 			require.ErrorIs(t, err, ErrUnknownToken)
 		}
-		name, err := tokens.Operator(token("o"))
+		operator, err := tokens.Operator(token("o"))
 		require.NoError(t, err)
-		assert.Equal(t, "on-call", name)
+		assert.Equal(t, "on-call", operator.Name)
 		_, err = tokens.Operator(token("a"))
 		require.ErrorIs(t, err, ErrUnknownToken)
 	}
@@ -78,7 +79,7 @@ func TestWithNoFileAgentsAreUnboundAndNobodyIsAnOperator(t *testing.T) {
 }
 
 func TestBadFilesNameTheCauseAndNoToken(t *testing.T) {
-	const agents = "version: 1\nagents:\n"
+	const agents, operator = "version: 1\nagents:\n", "version: 1\noperators:\n- {name: a, token: SECRET, "
 	for text, want := range map[string]string{
 		"":                                                 "is empty",
 		"SECRET":                                           "line 1: expected the keys",
@@ -101,6 +102,12 @@ func TestBadFilesNameTheCauseAndNoToken(t *testing.T) {
 		agents + "- {token: SECRET, tenant: a, tenant: b}": "tenant is given twice",
 		agents + "- {token: SECRET, tenant: a}\noperators:\n- {token: SECRET, name: b}": "line 5: the same token is listed at line 3",
 		"version: 1\noperators:\n- token: SECRET":                                       "needs a name",
+		operator + "tenants: []}":                                                       "tenants must list one or more",
+		operator + "tenants: }":                                                         "tenants must list one or more",
+		operator + "tenants: [a, 'SECRET*']}":                                           "tenants must list one or more",
+		operator + "groups: {SECRET: a}}":                                               "groups must list one or more",
+		operator + "read_only: SECRET}":                                                 "true or false",
+		operator + "tenant: a}":                                                         "unknown key",
 		strings.Repeat("#", maxFileBytes+1):                                             "1 MiB",
 	} {
 		_, err := parse([]byte(strings.ReplaceAll(text, "SECRET", token("z"))))
@@ -153,5 +160,24 @@ func TestOtherSitesPagesAreRefused(t *testing.T) {
 		response := httptest.NewRecorder()
 		c.tokens.Protect(http.NotFoundHandler()).ServeHTTP(response, request)
 		assert.Equal(t, c.want, response.Code, "%+v", c)
+	}
+}
+
+func TestARefusedFileLeavesTheOldTokensAndAListedOperatorEndsTheMadeOne(t *testing.T) {
+	tokens, err := load(t, "version: 1\nagents: [{tenant: acme, token: "+token("a")+"}]")
+	require.NoError(t, err)
+	signIn, made := tokens.SignIn("127.0.0.1:1")
+	var log strings.Builder
+	tokens.reload([]byte("version: 1\noperators: ["), nil, slog.New(slog.NewTextHandler(&log, nil)))
+	assert.Contains(t, log.String(), "refused")
+	_, err = tokens.Agent(with("Authorization", token("a")), "Authorization")
+	require.NoError(t, err)
+	_, err = signIn(made)
+	require.NoError(t, err)
+
+	for _, text := range []string{"version: 1\noperators: [{name: dana, token: " + token("o") + "}]", "version: 1"} {
+		tokens.reload([]byte(text), nil, slog.New(slog.DiscardHandler))
+		_, err = signIn(made)
+		require.ErrorIs(t, err, ErrUnknownToken)
 	}
 }

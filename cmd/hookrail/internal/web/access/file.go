@@ -28,6 +28,20 @@ func Load(path string) (*Tokens, error) {
 	if path == "" {
 		return nil, nil //nolint:nilnil // A nil *Tokens is a server with no tokens file.
 	}
+	text, err := readFile(path)
+	if err != nil {
+		return nil, err
+	}
+	loaded, err := parse(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	tokens := &Tokens{path: path, text: text}
+	tokens.use(loaded)
+	return tokens, nil
+}
+
+func readFile(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("reading the tokens file: %w", err)
@@ -37,14 +51,13 @@ func Load(path string) (*Tokens, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the tokens file: %w", err)
 	}
-	tokens, err := parse(text)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return tokens, nil
+	return text, nil
 }
 
-func parse(text []byte) (*Tokens, error) {
+// errNoToken comes with an empty listing.
+var errNoToken = errors.New("the file lists no token under agents or operators")
+
+func parse(text []byte) (*listing, error) {
 	root, err := document(text)
 	if err != nil {
 		return nil, err
@@ -56,16 +69,16 @@ func parse(text []byte) (*Tokens, error) {
 	if top["version"] == nil || top["version"].Value != fileVersion {
 		return nil, errors.New("the file must say version: " + fileVersion)
 	}
-	var tokens Tokens
+	var tokens listing
 	lines := map[digest]int{}
 	if tokens.agents, err = entries(top["agents"], lines, readGrant, "tenant", "agent", "user"); err != nil {
 		return nil, err
 	}
-	if tokens.operators, err = entries(top["operators"], lines, readOperator, "name"); err != nil {
+	if tokens.operators, err = entries(top["operators"], lines, readOperator, "name", "user", "read_only", "tenants", "groups"); err != nil {
 		return nil, err
 	}
 	if len(lines) == 0 {
-		return nil, errors.New("the file lists no token under agents or operators")
+		return &tokens, errNoToken
 	}
 	return &tokens, nil
 }
@@ -110,7 +123,7 @@ func members(node *yaml.Node, known ...string) (map[string]*yaml.Node, error) {
 }
 
 // entries reads one list of tokens. lines holds where each token of the file stands.
-func entries[T any](list *yaml.Node, lines map[digest]int, readHolder func(map[string]string) (T, error), keys ...string) ([]entry[T], error) {
+func entries[T any](list *yaml.Node, lines map[digest]int, readHolder func(map[string]string, map[string]*yaml.Node) (T, error), keys ...string) ([]entry[T], error) {
 	if list == nil || list.Tag == "!!null" {
 		return nil, nil
 	}
@@ -119,12 +132,12 @@ func entries[T any](list *yaml.Node, lines map[digest]int, readHolder func(map[s
 	}
 	var read []entry[T]
 	for _, item := range list.Content {
-		values, err := texts(item, append([]string{"token", "sha256"}, keys...))
+		values, nodes, err := texts(item, append([]string{"token", "sha256"}, keys...))
 		if err != nil {
 			return nil, err
 		}
 		sum, sumErr := readDigest(values)
-		holder, holderErr := readHolder(values)
+		holder, holderErr := readHolder(values, nodes)
 		if err := cmp.Or(sumErr, holderErr); err != nil {
 			return nil, fmt.Errorf("line %d: %w", item.Line, err)
 		}
@@ -137,34 +150,35 @@ func entries[T any](list *yaml.Node, lines map[digest]int, readHolder func(map[s
 	return read, nil
 }
 
-// texts refuses a blank value: a blank agent or user would widen the token.
-func texts(item *yaml.Node, keys []string) (map[string]string, error) {
+// texts returns an entry's members, and the text of those that are not lists.
+func texts(item *yaml.Node, keys []string) (map[string]string, map[string]*yaml.Node, error) {
 	nodes, err := members(item, keys...)
-	if err != nil {
-		return nil, err
-	}
 	values := map[string]string{}
 	for _, key := range keys {
-		node := nodes[key]
-		if node == nil {
-			continue
+		if node := nodes[key]; err == nil && node != nil && key != "tenants" && key != "groups" {
+			values[key], err = scalar(key, node)
 		}
-		value := strings.TrimSpace(node.Value)
-		if node.Kind != yaml.ScalarNode || node.Tag == "!!null" || value == "" {
-			return nil, fmt.Errorf("line %d: %s must be text, and not blank", node.Line, key)
-		}
-		if strings.Contains(value, "${") {
-			name := strings.TrimSuffix(strings.TrimPrefix(value, "${"), "}")
-			if value != "${"+name+"}" {
-				return nil, fmt.Errorf("line %d: a ${VARIABLE} must be the whole of %s", node.Line, key)
-			}
-			if value = strings.TrimSpace(os.Getenv(name)); value == "" {
-				return nil, fmt.Errorf("line %d: the variable that %s names is not set, or is blank", node.Line, key)
-			}
-		}
-		values[key] = value
 	}
-	return values, nil
+	return values, nodes, err
+}
+
+// scalar refuses a blank value: a blank agent or user would widen the token.
+func scalar(key string, node *yaml.Node) (string, error) {
+	value := strings.TrimSpace(node.Value)
+	if node.Kind != yaml.ScalarNode || node.Tag == "!!null" || value == "" {
+		return "", fmt.Errorf("line %d: %s must be text, and not blank", node.Line, key)
+	}
+	if !strings.Contains(value, "${") {
+		return value, nil
+	}
+	name := strings.TrimSuffix(strings.TrimPrefix(value, "${"), "}")
+	if value != "${"+name+"}" {
+		return "", fmt.Errorf("line %d: a ${VARIABLE} must be the whole of %s", node.Line, key)
+	}
+	if value = strings.TrimSpace(os.Getenv(name)); value == "" {
+		return "", fmt.Errorf("line %d: the variable that %s names is not set, or is blank", node.Line, key)
+	}
+	return value, nil
 }
 
 func readDigest(values map[string]string) (digest, error) {
@@ -184,17 +198,10 @@ func readDigest(values map[string]string) (digest, error) {
 	return sha256.Sum256([]byte(token)), nil
 }
 
-func readGrant(values map[string]string) (Grant, error) {
+func readGrant(values map[string]string, _ map[string]*yaml.Node) (Grant, error) {
 	grant := Grant{Tenant: values["tenant"], Agent: values["agent"], User: values["user"]}
 	if grant.Tenant == "" {
 		return grant, errors.New("an agent's token needs a tenant")
 	}
 	return grant, cmp.Or(bus.CheckName(grant.Tenant), bus.CheckName(cmp.Or(grant.Agent, grant.Tenant)))
-}
-
-func readOperator(values map[string]string) (string, error) {
-	if values["name"] == "" {
-		return "", errors.New("an operator's token needs a name")
-	}
-	return values["name"], nil
 }

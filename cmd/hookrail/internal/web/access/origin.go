@@ -16,7 +16,7 @@ var (
 
 // CheckListen returns an error if a server on address, a HOST:PORT, needs tokens and has none.
 func (t *Tokens) CheckListen(address string) error {
-	if t == nil && !isLoopback(address) {
+	if t == nil && !IsLoopback(address) {
 		return fmt.Errorf("other machines can reach %q: give --tokens FILE, or listen on 127.0.0.1", address)
 	}
 	return nil
@@ -26,7 +26,7 @@ func (t *Tokens) CheckListen(address string) error {
 // and OPTIONS pass, as such a page cannot read their answers: they must change nothing.
 func (t *Tokens) CheckOrigin(r *http.Request) error {
 	// A page whose name was rebound to 127.0.0.1 looks same-origin, but still sends its own name.
-	if t == nil && !isLoopback(r.Host) {
+	if t == nil && !IsLoopback(r.Host) {
 		return errOtherHost
 	}
 	if http.NewCrossOriginProtection().Check(r) != nil {
@@ -46,8 +46,8 @@ func (t *Tokens) Protect(next http.Handler) http.Handler {
 	})
 }
 
-// isLoopback resolves no name, as the answer could change after the check.
-func isLoopback(hostPort string) bool {
+// IsLoopback takes a host with or without a port. It resolves no name, as the answer could change after the check.
+func IsLoopback(hostPort string) bool {
 	host := (&url.URL{Host: hostPort}).Hostname()
 	address, err := netip.ParseAddr(host)
 	return strings.EqualFold(host, "localhost") || (err == nil && address.IsLoopback())

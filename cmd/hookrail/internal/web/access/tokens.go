@@ -12,8 +12,10 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/processors/state"
 )
 
 const minTokenLength = 16
@@ -23,8 +25,24 @@ var ErrUnknownToken = errors.New("a valid token is needed")
 
 // Tokens holds the digests of a tokens file. Neither kind stands in for the other.
 type Tokens struct {
+	path string
+	// text is the file as Load read it.
+	text            []byte
+	current         atomic.Pointer[listing]
+	listedOperators atomic.Bool
+}
+
+// listing is one version of the file.
+type listing struct {
 	agents    []entry[Grant]
-	operators []entry[string]
+	operators []entry[state.Operator]
+}
+
+func (t *Tokens) use(l *listing) {
+	if len(l.operators) > 0 {
+		t.listedOperators.Store(true)
+	}
+	t.current.Store(l)
 }
 
 type digest [sha256.Size]byte
@@ -47,21 +65,11 @@ func (t *Tokens) Agent(r *http.Request, header string) (Grant, error) {
 	if t == nil {
 		return Grant{}, nil
 	}
-	grant, found := find(t.agents, Presented(r, header))
+	grant, found := find(t.current.Load().agents, Presented(r, header))
 	if !found {
 		return Grant{}, fmt.Errorf("%w in the %s header", ErrUnknownToken, header)
 	}
 	return grant, nil
-}
-
-// Operator returns the name of the operator who holds token. With no tokens file there is none.
-func (t *Tokens) Operator(token string) (name string, err error) {
-	if t != nil {
-		if name, found := find(t.operators, token); found {
-			return name, nil
-		}
-	}
-	return "", ErrUnknownToken
 }
 
 // Presented returns the token in the named header, with or without the scheme

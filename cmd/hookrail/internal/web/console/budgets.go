@@ -3,11 +3,13 @@ package console
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/hookrail/hookrail/processors/state"
+	"github.com/hookrail/hookrail/processors/worker"
 )
 
 // budgetsPage is how many keys one request reads.
@@ -66,6 +68,8 @@ type budgets struct {
 	list[balance]
 	// Spend is left out if there is more than one page, as it would be only a part.
 	Spend []spend `json:"spend"`
+	// InForce are the budgets in which a key can be funded.
+	InForce []state.Budget `json:"in_force"`
 }
 
 // budgets lists a page, fullest first. `find` keeps those of the page whose hook or key contains it.
@@ -75,14 +79,30 @@ func (c *Console) budgets(ctx context.Context, r request) (budgets, error) {
 	if err != nil {
 		return budgets{}, err
 	}
-	page, err := c.store.ListBudgets(ctx, state.BudgetQuery{Tenants: r.tenants(), Hook: values.Get("hook"), Key: values.Get("key"), Range: part})
+	who := r.operator.Identity
+	tenants, err := who.Narrow(r.askedTenants())
 	if err != nil {
 		return budgets{}, err
 	}
+	page, err := c.store.ListBudgets(ctx, state.BudgetQuery{Tenants: tenants, Hook: values.Get("hook"), Key: values.Get("key"), Range: part})
+	if err != nil {
+		return budgets{}, err
+	}
+	declared, err := c.store.DeclaredBudgets(ctx)
+	if err != nil {
+		return budgets{}, err
+	}
+	isLoaded := c.loadedBudgets(ctx)
 	found := budgets{list: list[balance]{Offset: part.Offset, Limit: part.Limit, More: page.More, Unreadable: page.Unreadable}}
+	for _, b := range declared {
+		if isLoaded(b.Hook) && who.SeesAny(b.Tenants) {
+			found.InForce = append(found.InForce, state.Budget{Hook: b.Hook, Unit: b.Unit, Window: b.Window})
+		}
+	}
 	find := strings.ToLower(values.Get("find"))
 	for i := range page.Items {
 		b := newBalance(&page.Items[i])
+		b.Retired = b.Retired || !isLoaded(b.Hook)
 		if strings.Contains(strings.ToLower(b.Hook+" "+b.Key), find) {
 			found.Items = append(found.Items, b)
 		}
@@ -92,6 +112,19 @@ func (c *Console) budgets(ctx context.Context, r request) (budgets, error) {
 	}
 	slices.SortStableFunc(found.Items, func(a, b balance) int { return cmp.Compare(b.Share, a.Share) })
 	return found, nil
+}
+
+// loadedBudgets asks the workers, as a budget stays declared long after it was removed. It says yes where they cannot tell.
+func (c *Console) loadedBudgets(ctx context.Context) (isLoaded func(hook string) bool) {
+	workers, _ := worker.List(ctx, c.conn)
+	loaded, sure := map[string]bool{}, len(workers) > 0
+	for i := range workers {
+		sure = sure && !workers[i].HooksOmitted
+		for _, hook := range workers[i].Hooks {
+			loaded[hook.Name] = true
+		}
+	}
+	return func(hook string) bool { return !sure || loaded[hook] }
 }
 
 func (all *budgets) addSpend(b *state.Account) {
@@ -111,8 +144,10 @@ func (c *Console) adjust(kind state.AdjustmentKind) func(context.Context, reques
 		if err != nil {
 			return balance{}, err
 		}
-		body.Kind = kind
-		changed, err := c.store.Adjust(ctx, body.Adjustment, state.Operator{Name: r.operator, Reason: body.Reason})
+		if body.Kind = kind; body.Hook != "" && r.operator.Identity.Sees(body.Tenant) && !c.loadedBudgets(ctx)(body.Hook) {
+			return balance{}, fmt.Errorf("%w: no worker has a budget of that name in force", state.ErrNotFound)
+		}
+		changed, err := c.store.Adjust(ctx, body.Adjustment, r.because(body.Reason))
 		return newBalance(&changed), err
 	}
 }

@@ -1,11 +1,13 @@
-// Package console serves the operators' web console: static files, and the JSON API that they call.
+// Package console serves the operators' web console: static files, the JSON API that they call, and the approvals API.
 package console
 
 import (
+	"bytes"
 	"context"
 	"embed"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net/http"
 	"time"
@@ -29,33 +31,35 @@ const (
 	contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 		"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
-	maxBodyBytes = 16 << 10
-	patience     = 30 * time.Second
+	maxBodyBytes   = 128 << 10
+	requestTimeout = 30 * time.Second
 )
 
 // Console holds nothing but the totals behind its charts, and does no work between requests.
 type Console struct {
-	conn    *nats.Conn
-	js      jetstream.JetStream
-	store   *state.Store
-	history *history
+	conn      *nats.Conn
+	js        jetstream.JetStream
+	store     *state.Store
+	histories *histories
 
-	tokens, operators *access.Tokens
-	madeToken         string
+	tokens    *access.Tokens
+	signIn    func(token string) (state.Operator, error)
+	madeToken string
 }
 
 // New returns the console of a server that listens on address. The connection stays the caller's.
-func New(conn *nats.Conn, tokens *access.Tokens, address string) (*Console, error) {
+// Without the workers' state key, approvers can neither read `show` values nor edit a call.
+func New(conn *nats.Conn, tokens *access.Tokens, address, stateKey string) (*Console, error) {
 	js, err := bus.JetStream(conn)
 	if err != nil {
 		return nil, err
 	}
-	store, err := state.New(conn)
+	store, err := state.NewWithKey(conn, stateKey)
 	if err != nil {
 		return nil, err
 	}
-	c := &Console{conn: conn, js: js, store: store, history: newHistory(js), tokens: tokens}
-	c.operators, c.madeToken = tokens.Operators(address)
+	c := &Console{conn: conn, js: js, store: store, histories: &histories{js: js}, tokens: tokens}
+	c.signIn, c.madeToken = tokens.SignIn(address)
 	return c, nil
 }
 
@@ -67,35 +71,41 @@ func (c *Console) Link() string {
 	return root + "#token=" + c.madeToken
 }
 
-// Mount adds the console's routes to mux.
+// Mount adds the console's routes to mux. Each must keep to the limits of request.operator.
 func (c *Console) Mount(mux *http.ServeMux) {
 	files, _ := fs.Sub(embedded, "static") // The name is a valid path.
-	own := http.NewServeMux()
-	own.Handle("GET "+root, http.StripPrefix(root, http.FileServerFS(files)))
-	for _, route := range [...]struct {
-		method, path string
-		handler      http.Handler
-	}{
-		{http.MethodGet, "session", endpoint(c, c.session)},
-		{http.MethodGet, "decisions", endpoint(c, c.decisions)},
-		{http.MethodGet, "decisions/{sequence}", endpoint(c, c.decision)},
-		{http.MethodGet, "history", endpoint(c, c.totals)},
-		{http.MethodGet, "workers", endpoint(c, c.workers)},
-		{http.MethodGet, "attention", endpoint(c, c.attention)},
-		{http.MethodGet, "approvals", endpoint(c, c.approvals)},
-		{http.MethodGet, "budgets", endpoint(c, c.budgets)},
-		{http.MethodGet, "stops", endpoint(c, c.stops)},
-		{http.MethodPost, "approvals/{id}/approve", endpoint(c, decide(c.store.Approve))},
-		{http.MethodPost, "approvals/{id}/decline", endpoint(c, decide(c.store.Decline))},
-		{http.MethodPost, "budgets/set", endpoint(c, c.adjust(state.SetLimit))},
-		{http.MethodPost, "budgets/top-up", endpoint(c, c.adjust(state.TopUp))},
-		{http.MethodPost, "budgets/take-back", endpoint(c, c.adjust(state.TakeBack))},
-		{http.MethodPost, "stop", endpoint(c, onScope(c.store.Stop))},
-		{http.MethodPost, "resume", endpoint(c, onScope(c.store.Resume))},
+	const get, post = "GET " + root + "api/", "POST " + root + "api/"
+	for pattern, handler := range map[string]http.Handler{
+		"GET " + root: http.StripPrefix(root, http.FileServerFS(files)),
+
+		get + "session":              endpoint(c, c.session),
+		get + "decisions":            endpoint(c, c.decisions),
+		get + "decisions/{sequence}": endpoint(c, c.decision),
+		get + "history":              endpoint(c, c.totals),
+		get + "workers":              endpoint(c, c.workers),
+		get + "attention":            endpoint(c, c.attention),
+		get + "budgets":              endpoint(c, c.budgets),
+		get + "stops":                endpoint(c, c.stops),
+		get + "senders":              endpoint(c, c.senders),
+		post + "budgets/set":         endpoint(c, c.adjust(state.SetLimit)),
+		post + "budgets/top-up":      endpoint(c, c.adjust(state.TopUp)),
+		post + "budgets/take-back":   endpoint(c, c.adjust(state.TakeBack)),
+		post + "stop":                endpoint(c, onScope(c.store.Stop)),
+		post + "resume":              endpoint(c, onScope(c.store.Resume)),
 	} {
-		own.Handle(route.method+" "+root+"api/"+route.path, route.handler)
+		mux.Handle(pattern, withHeaders(c.tokens.Protect(handler)))
 	}
-	mux.Handle(root, withHeaders(c.tokens.Protect(own)))
+	// Under /v1/ these are the stable API, which the gateway's OpenAPI file describes.
+	for _, prefix := range []string{"/v1/", root + "api/"} {
+		for pattern, handler := range map[string]http.Handler{
+			"GET " + prefix + "approvals":               endpoint(c, c.approvals),
+			"GET " + prefix + "approvals/{id}":          endpoint(c, c.approval),
+			"POST " + prefix + "approvals/{id}/approve": endpoint(c, c.approve),
+			"POST " + prefix + "approvals/{id}/decline": endpoint(c, c.decline),
+		} {
+			mux.Handle(pattern, withHeaders(c.tokens.Protect(handler)))
+		}
+	}
 	mux.Handle("GET /{$}", http.RedirectHandler(root, http.StatusFound))
 }
 
@@ -115,7 +125,12 @@ func withHeaders(next http.Handler) http.Handler {
 // request is a request of a signed-in operator.
 type request struct {
 	*http.Request
-	operator string
+	operator state.Operator
+}
+
+func (r request) because(reason string) state.Operator {
+	r.operator.Reason = reason
+	return r.operator
 }
 
 type failure struct {
@@ -127,9 +142,9 @@ func endpoint[T any](c *Console, answer func(context.Context, request) (T, error
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// Setting a deadline fails only on a connection that is already gone.
 		connection := http.NewResponseController(w)
-		_ = connection.SetReadDeadline(time.Now().Add(2 * patience))
-		_ = connection.SetWriteDeadline(time.Now().Add(2 * patience))
-		operator, err := c.operators.Operator(access.Presented(r, "Authorization"))
+		_ = connection.SetReadDeadline(time.Now().Add(2 * requestTimeout))
+		_ = connection.SetWriteDeadline(time.Now().Add(2 * requestTimeout))
+		operator, err := c.signIn(access.Presented(r, "Authorization"))
 		if err != nil {
 			w.Header().Set("WWW-Authenticate", `Bearer realm="hookrail console"`)
 			writeJSON(w, http.StatusUnauthorized, failure{"an operator's token is needed"})
@@ -140,7 +155,7 @@ func endpoint[T any](c *Console, answer func(context.Context, request) (T, error
 			// Closing the tab must not leave an action half done.
 			ctx, r.Body = context.WithoutCancel(ctx), http.MaxBytesReader(w, r.Body, maxBodyBytes)
 		}
-		ctx, cancel := context.WithTimeout(ctx, patience)
+		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 		defer cancel()
 		value, err := answer(ctx, request{r, operator})
 		if err != nil {
@@ -160,6 +175,8 @@ func statusOf(err error) int {
 	switch {
 	case errors.Is(err, state.ErrInvalid):
 		return http.StatusBadRequest
+	case errors.Is(err, state.ErrForbidden):
+		return http.StatusForbidden
 	case errors.Is(err, state.ErrNotFound):
 		return http.StatusNotFound
 	case errors.Is(err, state.ErrDecided):
@@ -179,9 +196,10 @@ func writeJSON[T any](w http.ResponseWriter, status int, value T) {
 	_ = json.MarshalWrite(w, value, jsontext.AllowInvalidUTF8(true))
 }
 
-// readBody refuses unknown members: a misspelt "agent" would otherwise stop a whole tenant.
+// readBody refuses unknown members: a misspelt "agent" would otherwise stop a whole tenant. No body is an empty object.
 func readBody[T any](r request) (body T, err error) {
-	if json.UnmarshalRead(r.Body, &body, json.RejectUnknownMembers(true)) != nil {
+	text, err := io.ReadAll(r.Body)
+	if err != nil || (len(bytes.TrimSpace(text)) > 0 && json.Unmarshal(text, &body, json.RejectUnknownMembers(true)) != nil) {
 		return body, invalidf("the body must be a JSON object of known members, in at most %d bytes", maxBodyBytes)
 	}
 	return body, nil
@@ -189,8 +207,9 @@ func readBody[T any](r request) (body T, err error) {
 
 type session struct {
 	Operator string `json:"operator"`
+	state.Identity
 }
 
 func (c *Console) session(_ context.Context, r request) (session, error) {
-	return session{r.operator}, nil
+	return session{r.operator.Name, *r.operator.Identity}, nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strconv"
 	"time"
 
@@ -22,7 +23,8 @@ const (
 	defaultRows = 100
 	maxRows     = 500
 	// maxScan bounds the work of one request, however rare its matches are.
-	maxScan = 50_000
+	maxScan  = 50_000
+	maxReads = 20
 )
 
 // row is an entry of the audit stream. One of Record, Action and Unrecorded is set.
@@ -34,14 +36,21 @@ type row struct {
 	Unrecorded *bus.Unrecorded `json:"unrecorded,omitzero"`
 }
 
-// newRow leaves out the call's content, which can be large.
-func newRow(entry *audit.Entry) row {
-	r := row{Sequence: entry.Sequence, Time: entry.Time(), Action: entry.Action(), Unrecorded: entry.Unrecorded()}
-	if entry.Record != nil {
+// newRow returns what an operator may see of an entry, if anything. It leaves out the call's content, which can be large.
+func newRow(entry *audit.Entry, who *state.Identity) (r row, visible bool) {
+	r = row{Sequence: entry.Sequence, Time: entry.Time(), Action: entry.Action(), Unrecorded: entry.Unrecorded()}
+	switch {
+	case entry.Record != nil:
 		r.Record = new(*entry.Record)
 		r.Record.Payload, r.Record.Fields = nil, nil
+		return r, who.Sees(r.Record.Tenant)
+	case r.Action != nil:
+		return r, who.Sees(r.Action.Tenant)
+	case r.Unrecorded != nil:
+		r.Unrecorded.Counts = slices.DeleteFunc(r.Unrecorded.Counts, func(c bus.UnrecordedCount) bool { return !who.Sees(c.Tenant) })
+		return r, who.SeesAll() || len(r.Unrecorded.Counts) > 0
 	}
-	return r
+	return r, who.SeesAll()
 }
 
 type page struct {
@@ -66,6 +75,14 @@ func (c *Console) decisions(ctx context.Context, r request) (page, error) {
 	if err := cmp.Or(badFilter, badAfter, badBefore, badLimit); err != nil {
 		return page{}, err
 	}
+	who := r.operator.Identity
+	tenants, err := who.Narrow(r.askedTenants())
+	if err != nil {
+		return page{}, err
+	}
+	if len(tenants) == 1 {
+		filter.Tenant = tenants[0]
+	}
 	if limit > maxRows {
 		return page{}, invalidf("limit can be %d at most", maxRows)
 	}
@@ -80,17 +97,35 @@ func (c *Console) decisions(ctx context.Context, r request) (page, error) {
 	if before-1 <= after {
 		return p, nil
 	}
-	found, err := audit.ReadPage(ctx, c.js, audit.PageQuery{
-		Filter: filter, Before: before, Limit: int(cmp.Or(limit, defaultRows)), MaxScan: int(min(before-1-after, maxScan)),
-	})
-	if err != nil {
-		return page{}, err
+	// The stream's filter takes one tenant, so a page for several is made of several reads.
+	wanted, floor := int(cmp.Or(limit, defaultRows)), max(after, before-1-min(before-1, maxScan))
+	for reads := 0; before > floor+1 && len(p.Rows) < wanted && reads < maxReads; reads++ {
+		query := audit.PageQuery{Filter: filter, Before: before, Limit: wanted, MaxScan: int(before - 1 - floor)}
+		if reads > 0 {
+			query.Limit = maxRows
+		}
+		found, err := audit.ReadPage(ctx, c.js, query)
+		if err != nil {
+			return page{}, err
+		}
+		if before = found.Next; who.SeesAll() {
+			p.Unreadable += found.Unreadable
+		}
+		for i := range found.Entries {
+			if len(p.Rows) == wanted {
+				before = found.Entries[i].Sequence + 1
+				break
+			}
+			if r, visible := newRow(&found.Entries[i], who); visible {
+				p.Rows = append(p.Rows, r)
+			}
+		}
+		if len(tenants) <= 1 {
+			break
+		}
 	}
-	for i := range found.Entries {
-		p.Rows = append(p.Rows, newRow(&found.Entries[i]))
-	}
-	if p.Unreadable = found.Unreadable; found.Next > after+1 {
-		p.Next = found.Next
+	if before > after+1 {
+		p.Next = before
 	}
 	return p, nil
 }
@@ -151,11 +186,20 @@ func (c *Console) decision(ctx context.Context, r request) (detail, error) {
 	if err != nil {
 		return detail{}, err
 	}
+	missing := fmt.Errorf("%w: the audit stream holds no decision at %d that you can see", state.ErrNotFound, sequence)
 	if len(found.Entries) == 0 || found.Entries[0].Sequence != sequence {
-		return detail{}, fmt.Errorf("%w: the audit stream holds no decision at %d", state.ErrNotFound, sequence)
+		return detail{}, missing
 	}
-	entry := &found.Entries[0]
-	d := detail{row: newRow(entry), Raw: string(entry.Raw)}
+	entry, who := &found.Entries[0], r.operator.Identity
+	shown, visible := newRow(entry, who)
+	if !visible {
+		return detail{}, missing
+	}
+	d := detail{row: shown}
+	// As it is stored, a count of unrecorded calls has every tenant's.
+	if shown.Unrecorded == nil || who.SeesAll() {
+		d.Raw = string(entry.Raw)
+	}
 	if entry.Record == nil {
 		return d, nil
 	}

@@ -1,10 +1,7 @@
 package console
 
 import (
-	"cmp"
 	"context"
-	"math"
-	"net/url"
 	"slices"
 
 	"github.com/hookrail/hookrail/processors/state"
@@ -12,38 +9,38 @@ import (
 )
 
 const (
-	// An approval's preview can have 32 KiB.
-	approvalsPage = 20
-	stopsPage     = 200
+	stopsPage   = 200
+	sendersPage = 5000
 )
 
-// list is a page of a list. Total is left out where counting would cost more than the page.
-type list[T any] struct {
-	Items      []T  `json:"items"`
-	Offset     int  `json:"offset"`
-	Limit      int  `json:"limit"`
-	More       bool `json:"more"`
-	Total      *int `json:"total,omitzero"`
-	Unreadable int  `json:"unreadable,omitzero"`
-}
-
-// readRange reads `offset`, and a `limit` that can only shorten the page.
-func readRange(values url.Values, pageSize int) (state.Range, error) {
-	offset, badOffset := readNumber(values, "offset")
-	limit, badLimit := readNumber(values, "limit")
-	return state.Range{Offset: int(min(offset, math.MaxInt32)), Limit: cmp.Or(int(min(limit, uint64(pageSize))), pageSize)}, cmp.Or(badOffset, badLimit)
-}
-
-// tenants returns the tenants that a list is to keep to, or none for all.
-func (r request) tenants() []string {
-	if tenant := r.URL.Query().Get("tenant"); tenant != "" {
-		return []string{tenant}
+func (c *Console) workers(ctx context.Context, r request) ([]worker.Status, error) {
+	workers, err := worker.List(ctx, c.conn)
+	if who := r.operator.Identity; !who.SeesAll() {
+		for i := range workers {
+			workers[i] = limitedStatus(&workers[i], who)
+		}
 	}
-	return nil
+	return workers, err
 }
 
-func (c *Console) workers(ctx context.Context, _ request) ([]worker.Status, error) {
-	return worker.List(ctx, c.conn)
+// limitedStatus copies what concerns an operator's own tenants, so that a new member is left out until it is named here.
+func limitedStatus(w *worker.Status, who *state.Identity) worker.Status {
+	limited := worker.Status{ID: w.ID, Started: w.Started, Config: w.Config, AuditMode: w.AuditMode, Draining: w.Draining}
+	if w.ReloadError != "" {
+		limited.ReloadError = "An operator of all tenants can see the cause."
+	}
+	for _, hook := range w.Hooks {
+		if !who.SeesAny(hook.Tenants) {
+			continue
+		}
+		if globs := hook.Tenants; len(globs) > 0 {
+			hook.Tenants = slices.DeleteFunc(slices.Clone(who.Tenants), func(tenant string) bool {
+				return !(&state.Identity{Tenants: []string{tenant}}).SeesAny(globs)
+			})
+		}
+		limited.Hooks = append(limited.Hooks, hook)
+	}
+	return limited
 }
 
 // attention counts what the navigation points out on every page.
@@ -53,41 +50,17 @@ type attention struct {
 }
 
 func (c *Console) attention(ctx context.Context, r request) (attention, error) {
-	waiting, err := c.store.CountApprovals(ctx, state.ApprovalQuery{Tenants: r.tenants(), Pending: true})
+	waiting, err := c.store.CountApprovals(ctx, state.ApprovalQuery{Pending: true, Viewer: r.operator})
 	if err != nil {
 		return attention{}, err
 	}
-	stops, err := c.store.Stops(ctx)
+	stops, err := c.ownStops(ctx, r)
 	return attention{waiting, len(stops)}, err
 }
 
-// approvals lists those that wait, oldest first, or with status=decided the others, newest first.
-func (c *Console) approvals(ctx context.Context, r request) (list[state.Approval], error) {
-	values := r.URL.Query()
-	status := cmp.Or(values.Get("status"), "pending")
-	part, err := readRange(values, approvalsPage)
-	query := state.ApprovalQuery{Tenants: r.tenants(), Pending: status == "pending", Decided: status == "decided", Find: values.Get("find"), Range: part}
-	if err != nil || query.Pending == query.Decided {
-		return list[state.Approval]{}, cmp.Or(err, invalidf("status must be pending or decided"))
-	}
-	total, err := c.store.CountApprovals(ctx, query)
-	if err != nil {
-		return list[state.Approval]{}, err
-	}
-	page, err := c.store.ListApprovals(ctx, query)
-	return list[state.Approval]{page.Items, part.Offset, part.Limit, page.More, &total, page.Unreadable}, err
-}
-
-func decide(apply func(context.Context, string, state.Operator) (state.Approval, error)) func(context.Context, request) (state.Approval, error) {
-	return func(ctx context.Context, r request) (state.Approval, error) {
-		body, err := readBody[struct {
-			Reason string `json:"reason"`
-		}](r)
-		if err != nil {
-			return state.Approval{}, err
-		}
-		return apply(ctx, r.PathValue("id"), state.Operator{Name: r.operator, Reason: body.Reason})
-	}
+func (c *Console) ownStops(ctx context.Context, r request) ([]state.Stop, error) {
+	all, err := c.store.Stops(ctx)
+	return slices.DeleteFunc(all, func(stop state.Stop) bool { return !r.operator.Identity.Sees(stop.Tenant) }), err
 }
 
 // stops lists the newest first.
@@ -96,10 +69,19 @@ func (c *Console) stops(ctx context.Context, r request) (list[state.Stop], error
 	if err != nil {
 		return list[state.Stop]{}, err
 	}
-	all, err := c.store.Stops(ctx)
+	all, err := c.ownStops(ctx, r)
 	slices.Reverse(all)
-	end := min(part.Offset+part.Limit, len(all))
-	return list[state.Stop]{Items: all[min(part.Offset, end):end], Offset: part.Offset, Limit: part.Limit, More: end < len(all), Total: new(len(all))}, err
+	return pageOf(all, part), err
+}
+
+// senders lists the agents that have made calls, for a form to offer.
+func (c *Console) senders(ctx context.Context, r request) (list[state.Scope], error) {
+	tenants, err := r.operator.Identity.Narrow(r.askedTenants())
+	if err != nil {
+		return list[state.Scope]{}, err
+	}
+	all, err := c.store.Senders(ctx, tenants...)
+	return pageOf(all, state.Range{Limit: sendersPage}), err
 }
 
 func onScope(apply func(context.Context, state.Scope, state.Operator) error) func(context.Context, request) (state.Scope, error) {
@@ -111,6 +93,6 @@ func onScope(apply func(context.Context, state.Scope, state.Operator) error) fun
 		if err != nil {
 			return state.Scope{}, err
 		}
-		return body.Scope, apply(ctx, body.Scope, state.Operator{Name: r.operator, Reason: body.Reason})
+		return body.Scope, apply(ctx, body.Scope, r.because(body.Reason))
 	}
 }

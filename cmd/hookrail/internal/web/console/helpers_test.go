@@ -48,7 +48,7 @@ func serve(t *testing.T, config string) *fixture {
 
 func (f *fixture) mount(tokens *access.Tokens, address string) {
 	var err error
-	f.console, err = New(f.Conn, tokens, address)
+	f.console, err = New(f.Conn, tokens, address, "")
 	require.NoError(f.t, err)
 	f.mux = http.NewServeMux()
 	f.console.Mount(f.mux)

@@ -3,12 +3,15 @@ package console
 import (
 	"context"
 	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/hookrail/hookrail/processors/audit"
+	"github.com/hookrail/hookrail/processors/state"
 )
 
 const (
@@ -20,6 +23,8 @@ const (
 	maxSpans = 4096
 	// clockSkew is how far records' times may be out of the stream's order.
 	clockSkew = time.Minute
+	// Past maxHistories, counting starts over.
+	maxHistories = 64
 )
 
 // span is a stretch of the stream, above after and up to last, that has not been counted.
@@ -32,7 +37,8 @@ type span struct {
 // history counts each entry of the audit stream once: the newest first, only as far back as a
 // view has asked, and only while someone asks.
 type history struct {
-	js jetstream.JetStream
+	js  jetstream.JetStream
+	who *state.Identity
 	// turn guards the rest. Unlike a mutex, it lets a request that was given up stop waiting.
 	turn *semaphore.Weighted
 
@@ -43,8 +49,24 @@ type history struct {
 	tally     *tally
 }
 
-func newHistory(js jetstream.JetStream) *history {
-	return &history{js: js, turn: semaphore.NewWeighted(1), tally: newTally()}
+// histories keeps a history for each set of tenants that operators are limited to.
+type histories struct {
+	js jetstream.JetStream
+	mu sync.Mutex
+	by map[string]*history
+}
+
+func (all *histories) of(who *state.Identity) *history {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	key := strings.Join(who.Tenants, " ")
+	if all.by[key] == nil {
+		if all.by == nil || len(all.by) >= maxHistories {
+			all.by = map[string]*history{}
+		}
+		all.by[key] = &history{js: all.js, who: who, turn: semaphore.NewWeighted(1), tally: newTally(who)}
+	}
+	return all.by[key]
 }
 
 func (c *Console) totals(ctx context.Context, r request) (*view, error) {
@@ -53,7 +75,7 @@ func (c *Console) totals(ctx context.Context, r request) (*view, error) {
 	if index < 0 {
 		return nil, invalidf("range must be 5m, 1h, 24h or 7d")
 	}
-	return c.history.view(ctx, index, time.Now(), readFor)
+	return c.histories.of(r.operator.Identity).view(ctx, index, time.Now(), readFor)
 }
 
 // view counts for about as long as it may, and returns the totals so far of one of the periods.
@@ -90,7 +112,7 @@ func (h *history) newest() *span { return &h.uncounted[len(h.uncounted)-1] }
 func (h *history) extend(stream *jetstream.StreamInfo, now time.Time) {
 	held := stream.State
 	if !stream.Created.Equal(h.created) || len(h.uncounted) > maxSpans {
-		h.created, h.last, h.uncounted, h.tally = stream.Created, 0, nil, newTally()
+		h.created, h.last, h.uncounted, h.tally = stream.Created, 0, nil, newTally(h.who)
 	}
 	if after := max(h.last, max(held.FirstSeq, 1)-1); held.LastSeq > after {
 		h.uncounted, h.last = append(h.uncounted, span{after, held.LastSeq, now}), held.LastSeq

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors/audit"
+	"github.com/hookrail/hookrail/processors/state"
 )
 
 const hour, day = 1, 2 // Indexes of periods.
@@ -26,7 +27,7 @@ func TestHistoryCountsNewestFirstOnceAndNoFurtherThanAsked(t *testing.T) {
 	})
 	// With no time allowed, each view counts one chunk.
 	look := func(period int) *view {
-		v, err := f.console.history.view(t.Context(), period, now, 0)
+		v, err := f.console.histories.of(&state.Identity{}).view(t.Context(), period, now, 0)
 		require.NoError(t, err)
 		return v
 	}
@@ -39,11 +40,11 @@ func TestHistoryCountsNewestFirstOnceAndNoFurtherThanAsked(t *testing.T) {
 	whole := look(hour)
 	assert.False(t, whole.Loading)
 	assert.EqualValues(t, recent, whole.Total.Continued)
-	assert.Len(t, f.console.history.uncounted, 1, "what is older than the hour is left")
+	assert.Len(t, f.console.histories.of(&state.Identity{}).uncounted, 1, "what is older than the hour is left")
 
 	assert.EqualValues(t, old+recent, look(day).Total.Continued)
 	assert.EqualValues(t, old+recent, look(day).Total.Continued)
-	assert.Empty(t, f.console.history.uncounted)
+	assert.Empty(t, f.console.histories.of(&state.Identity{}).uncounted)
 
 	require.NoError(t, f.console.js.DeleteStream(t.Context(), bus.AuditStream))
 	assert.Zero(t, look(day).Total.Continued)
@@ -53,7 +54,7 @@ func TestHistoryCountsNewestFirstOnceAndNoFurtherThanAsked(t *testing.T) {
 }
 
 func TestTotals(t *testing.T) {
-	now, totals := time.Now(), newTally()
+	now, totals := time.Now(), newTally(nil)
 	shadow := []bus.HookRun{{Name: "new", Shadow: true, Outcome: bus.OutcomeDeny, DurationUS: 4}}
 	usage := &bus.RecordedResult{Usage: &bus.Usage{InputTokens: 30, OutputTokens: 5}}
 	for i, r := range []bus.Record{
@@ -81,7 +82,7 @@ func TestTotals(t *testing.T) {
 }
 
 func TestTotalsStayBounded(t *testing.T) {
-	now, totals := time.Now(), newTally()
+	now, totals := time.Now(), newTally(nil)
 	for i := range 5000 {
 		now = now.Add(time.Duration(i/1000) * time.Minute)
 		name := strconv.Itoa(i)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors/audit"
+	"github.com/hookrail/hookrail/processors/state"
 )
 
 const (
@@ -182,13 +183,15 @@ type example struct {
 
 // tally holds totals whose size does not depend on the number of records.
 type tally struct {
+	// who says which tenants are counted.
+	who     *state.Identity
 	buckets [len(periods)]map[int64]*bucket
 	// examples are newest first, by hook.
 	examples map[string][]example
 }
 
-func newTally() *tally {
-	t := &tally{examples: map[string][]example{}}
+func newTally(who *state.Identity) *tally {
+	t := &tally{who: who, examples: map[string][]example{}}
 	for i := range t.buckets {
 		t.buckets[i] = map[int64]*bucket{}
 	}
@@ -217,6 +220,9 @@ func (t *tally) bucket(period int, at, now time.Time) *bucket {
 }
 
 func (t *tally) add(entry *audit.Entry, now time.Time) {
+	if entry.Record != nil && !t.who.Sees(entry.Record.Tenant) {
+		return
+	}
 	unrecorded := entry.Unrecorded()
 	for period := range periods {
 		switch b := t.bucket(period, entry.Time(), now); {
@@ -225,7 +231,9 @@ func (t *tally) add(entry *audit.Entry, now time.Time) {
 			b.addRecord(entry.Record)
 		case unrecorded != nil:
 			for _, count := range unrecorded.Counts {
-				b.Unrecorded += float64(count.Count)
+				if t.who.Sees(count.Tenant) {
+					b.Unrecorded += float64(count.Count)
+				}
 			}
 		}
 	}

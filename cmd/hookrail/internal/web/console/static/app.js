@@ -2,6 +2,7 @@
 import { get, token, watch } from './lib/api.js';
 import { fill, h } from './lib/dom.js';
 import { listenForKeys, showKeys } from './lib/keys.js';
+import approval from './pages/approval.js';
 import approvals from './pages/approvals.js';
 import budgets from './pages/budgets.js';
 import chain from './pages/chain.js';
@@ -13,7 +14,7 @@ import runs from './pages/runs.js';
 import signIn from './pages/sign-in.js';
 import stops from './pages/stops.js';
 
-const pages = new Map(Object.entries({ decisions, decision, runs, run, charts, approvals, budgets, stops, chain }));
+const pages = new Map(Object.entries({ decisions, decision, runs, run, charts, approvals, approval, budgets, stops, chain }));
 const tabs = ['Decisions', 'Runs', 'Charts', 'Approvals', 'Budgets', 'Stops', 'Chain'];
 const element = (selector) => document.querySelector(selector);
 const main = element('main');
@@ -25,7 +26,7 @@ function route() {
   const linked = location.hash.match(/^#token=(\w+)$/);
   if (linked) {
     token.keep(linked[1], true);
-    history.replaceState(null, '', '#/decisions');
+    history.replaceState(null, '', localStorage.wanted ?? '#/decisions');
   }
   leavePage.abort();
   leavePage = new AbortController();
@@ -36,7 +37,11 @@ function route() {
     session?.abort();
     session = null;
   }
-  if (!token.read()) return signIn(main, route);
+  if (!token.read()) {
+    // Signing in by the printed link replaces the address, perhaps in another tab.
+    if (location.hash.startsWith('#/')) localStorage.wanted = location.hash;
+    return signIn(main, route);
+  }
   session ??= startSession();
 
   const [, asked, search] = location.hash.match(/^#\/(\w+)\??(.*)$/) ?? [];
@@ -54,10 +59,12 @@ function route() {
 function startSession() {
   const started = new AbortController();
   const { signal } = started;
-  let operator;
   watch(signal, 5000, async () => {
-    operator ??= (await get('session', {}, signal)).operator;
-    fill(element('#operator'), operator);
+    // The tokens file can change, and with it the operator's limits.
+    const { operator, tenants, read_only: readOnly } = await get('session', {}, signal);
+    delete localStorage.wanted;
+    fill(element('#operator'), [operator, tenants?.join(', '), readOnly && 'read-only'].filter(Boolean).join(' · '));
+    document.body.classList.toggle('read-only', Boolean(readOnly));
     for (const [name, count] of Object.entries(await get('attention', {}, signal))) {
       fill(element(`nav .count.${name}`), count || '');
     }
@@ -79,6 +86,7 @@ element('#help').onclick = showKeys;
 element('#sign-out').onclick = () => token.forget();
 addEventListener('hashchange', route);
 addEventListener('signedout', route);
+addEventListener('storage', ({ key }) => key === 'token' && route());
 applyTheme(localStorage.theme ?? 'auto');
 listenForKeys();
 route();

@@ -30,7 +30,7 @@ export const get = (path, values, signal) =>
   call(path + search(values), { signal: AbortSignal.any([signal, AbortSignal.timeout(40_000)]) });
 
 export const post = (path, body) =>
-  call(path, { method: 'POST', body: JSON.stringify(body) }).finally(() => dispatchEvent(new Event('acted')));
+  call(path, { method: 'POST', body }).finally(() => dispatchEvent(new Event('acted')));
 
 const troubles = new Map();
 
@@ -44,7 +44,7 @@ function report(source, error) {
 }
 
 // poll runs a task until the signal ends, one run at a time and only while the tab shows. A task
-// that returns true is run again at once. Calling what poll returns does the same.
+// that returns true is run again at once, and one that returns 'rest' only when asked. Calling what poll returns asks.
 export function poll(signal, interval, task) {
   let wake = () => {};
   let asked = false;
@@ -54,17 +54,18 @@ export function poll(signal, interval, task) {
   (async () => {
     for (let first = true; !signal.aborted; first = false) {
       const began = performance.now();
+      let next;
       asked = false;
       try {
-        if ((first || !document.hidden) && await task() === true) asked = true;
+        if (first || !document.hidden) next = await task();
         report(task);
       } catch (error) {
         if (!signal.aborted) report(task, error);
       }
-      if (asked) continue;
+      if (asked || next === true) continue;
       // A server that is slow to answer is asked less often.
       const rest = Math.min(Math.max(interval, 2 * (performance.now() - began)), 15_000);
-      await new Promise((resolve) => { wake = resolve; setTimeout(resolve, rest); });
+      await new Promise((resolve) => { wake = resolve; if (next !== 'rest') setTimeout(resolve, rest); });
     }
   })();
   return soon;

@@ -9,6 +9,7 @@ export function showDialog(title, ...children) {
   return dialog;
 }
 
+const doubleTap = 600;
 let toastTimer;
 
 export function toast(text) {
@@ -19,15 +20,21 @@ export function toast(text) {
 }
 
 // act asks before it posts the form's values with what `adjust` adds. After a failure the form stays as it was typed.
-export function act({ title, about, fields, verb, style = 'primary', path, adjust, done, reasonHint = 'for the audit stream' }) {
+export function act({ title, about, fields, verb, style = 'primary', path, adjust, encode = JSON.stringify, done, reasonHint = 'for the audit stream' }) {
   const problem = h('p.problem', { role: 'alert' });
-  const submit = h(`button.${style}`, verb);
+  // The second tap of a double tap can land on this button, so a tap counts only after a pause. A key's click has no detail.
+  let lastTap = performance.now();
+  const onclick = (event) => {
+    if (event.detail > 0 && event.timeStamp - lastTap < doubleTap) event.preventDefault();
+    if (event.detail > 0) lastTap = event.timeStamp;
+  };
+  const submit = h(`button.${style}`, { onclick }, verb);
   const onsubmit = async (event) => {
     event.preventDefault();
     submit.disabled = true;
     try {
       const values = valuesOf(event.target);
-      await post(path, { ...values, ...adjust?.(values) });
+      await post(path, encode({ ...values, ...adjust?.(values) }));
       dialog.close();
       toast(done);
     } catch (error) {
@@ -40,5 +47,5 @@ export function act({ title, about, fields, verb, style = 'primary', path, adjus
   const dialog = showDialog(title, h('form', { onsubmit, onkeydown },
     about, fields, field(`Reason (optional, ${reasonHint})`, 'reason', { maxlength: 1024 }), problem,
     h('div.actions', button('Cancel', () => dialog.close()), submit)));
-  dialog.querySelector('input').focus();
+  dialog.querySelector('input[name], select').focus({ preventScroll: true });
 }

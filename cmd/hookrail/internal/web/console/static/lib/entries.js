@@ -5,7 +5,8 @@ import { badge } from './parts.js';
 
 const tones = { continue: 'ok', deny: 'bad', handled: 'info', paused: 'warn', error: 'bad', timeout: 'bad' };
 const verbs = {
-  approve: 'approved a call', decline: 'declined a call', set_limit: 'set a limit', top_up: 'topped up a budget', stop: 'stopped calls', resume: 'resumed calls',
+  approve: 'approved a call', decline: 'declined a call', set_limit: 'set a limit', top_up: 'topped up a budget', take_back: 'took a top-up back',
+  stop: 'stopped calls', resume: 'resumed calls', change_config: 'loaded another configuration',
 };
 
 export const outcomeBadge = (outcome) => badge(tones[outcome] ?? 'info', outcome);
@@ -41,13 +42,14 @@ export function foldPauses(rows) {
 
 // why says in a line what the hooks did.
 export function why({ record, action, unrecorded, asked }) {
-  if (action) return [action.hook, action.key, action.amount, action.run, action.reason].filter(Boolean).join(' · ');
+  if (action) return [action.hook, action.edited && 'edited', action.key, action.amount, action.run, action.reason].filter(Boolean).join(' · ');
   if (unrecorded) return unrecorded.counts.map((c) => `${c.tenant || 'unknown tenant'}: ${c.count} ${c.cause}`).join(' · ');
   const by = (name, text) => h('span.by', name && h('b', name), ' ', text);
   const settled = record.verdict !== 'continue';
   return [
     asked > 1 && by('', `asked ${asked} times`),
     settled && by(record.hook ?? record.code, record.reason ?? record.interrupt?.message ?? 'answered in its place'),
+    record.edited_by && by('', `edited by ${record.edited_by}`),
     !record.enforced && by('', 'observed only'),
     record.result?.ok === false && by('failed', record.result.error),
     record.hooks.map((hook) => {

@@ -53,3 +53,18 @@ export function indent(json) {
     }
   });
 }
+
+// membersOf splits a compact JSON object into the texts of its names and values.
+export function membersOf(json) {
+  const members = [];
+  let [depth, start, name] = [0, 1];
+  for (const { 0: piece, index } of json.matchAll(/"[^"\\]*(?:\\.[^"\\]*)*"|[{}[\],:]/gs)) {
+    if (depth === 1 && ':,}'.includes(piece)) {
+      if (piece === ':') name = json.slice(start, index);
+      else if (name) members.push([name, json.slice(start, index)]);
+      start = index + 1;
+    }
+    depth += '{['.includes(piece) - '}]'.includes(piece);
+  }
+  return members;
+}

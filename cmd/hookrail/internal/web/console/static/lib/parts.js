@@ -43,9 +43,10 @@ export function table(columns, items, keyOf) {
 // facts leaves out the pairs that have no value.
 export const facts = (pairs) => h('dl.facts', pairs.filter(([, value]) => value).map(([name, value]) => h('div', h('dt', name), h('dd', value))));
 
+// An option is a value, or [value, text].
 export function field(label, name, { options, value = '', ...attributes } = {}) {
   const input = options
-    ? h('select', { name }, options.map((option) => h('option', { value: option, selected: option === value }, option || 'any')))
+    ? h('select', { name }, options.map((option) => [option].flat()).map(([option, text]) => h('option', { value: option, selected: option === value }, text ?? (option || 'any'))))
     : h('input', { name, value, autocomplete: 'off', autocapitalize: 'off', spellcheck: 'false', ...attributes });
   return h('label', h('span', label), input);
 }
@@ -53,10 +54,10 @@ export function field(label, name, { options, value = '', ...attributes } = {}) 
 export const valuesOf = (form) => Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, value.trim()]));
 
 // filters applies its fields as they change, and keeps them in the address so that a view can be shared.
-export function filters(page, fields, apply) {
+export function filters(page, fields, apply, kept = {}) {
   const changed = (event) => {
     event.preventDefault();
-    const values = valuesOf(form);
+    const values = { ...kept, ...valuesOf(form) };
     if (location.hash === href(page, values)) return;
     history.replaceState(null, '', href(page, values));
     apply(values);

@@ -57,7 +57,8 @@ function fleetView(workers, totals) {
     [...refusals].map(([error, own]) => h('div.callout', { 'data-verdict': 'deny' },
       h('b', `${plural(own.length, 'worker')} refused a changed file and kept the last good one.`), h('pre', error))),
     [...versions].map(([version, own]) => chainPanel(version, own, workers.length, totals)),
-    panel('Workers', table(workerColumns, workers, (worker) => worker.id)),
+    // An operator of some tenants is not told the fleet's hosts or load.
+    panel('Workers', table(workers[0].concurrency ? workerColumns : workerColumns.slice(0, 3), workers, (worker) => worker.id)),
   ];
 }
 

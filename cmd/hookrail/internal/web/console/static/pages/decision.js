@@ -32,7 +32,8 @@ function callFacts({ record, sequence, traceparent }) {
     ['Rerouted from', record.rerouted_from], ['Code', record.code],
     ['Enforced', !record.enforced && 'No: nobody waited for the decision'],
     ['Replayed', record.replayed && 'Its approval had already let an earlier request through'],
-    ['Approval', record.interrupt?.id && link('approvals', { tenant }, record.interrupt.id)], ['Pause URL', record.interrupt?.url],
+    ['Approval', record.interrupt?.id && link('approval', { id: record.interrupt.id }, record.interrupt.id)], ['Pause URL', record.interrupt?.url],
+    ['Edited by', record.edited_by],
     ['Result', result && (result.ok ? 'ok' : `failed: ${result.error ?? ''}`)], ['Handled by', result?.handled_by],
     ['Call took', result?.duration_ms && duration(result.duration_ms * 1000)],
     ['Tokens', usage && `${count(usage.input_tokens ?? 0)} in, ${count(usage.output_tokens ?? 0)} out`],
@@ -46,8 +47,8 @@ function entryView(entry) {
   const run = record?.run?.id;
   const stored = h('details.panel', h('summary', 'The record as stored'), code(entry.raw));
   const top = heading(title(entry), verdictBadge(entry), h('span.muted', { title: entry.time }, `${day(entry.time)} ${second(entry.time)} · #${entry.sequence}`),
-    record?.tenant && h('div.actions', button('Stop…', () => askToStop({ tenant: record.tenant, agent: run ? '' : record.agent, run }))));
-  if (!record) return [top, panel('', action ? facts(Object.entries(action)) : why(entry)), stored];
+    record?.tenant && h('div.actions.acts', button('Stop…', () => askToStop({ tenant: record.tenant, agent: run ? '' : record.agent, run }))));
+  if (!record) return [top, panel('', action ? facts(Object.entries(action).map(([name, value]) => [name, name === 'interrupt' ? link('approval', { id: value }, value) : value])) : why(entry)), stored];
   const reason = record.reason ?? record.interrupt?.message;
   return [
     top,

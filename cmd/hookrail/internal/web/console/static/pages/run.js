@@ -55,7 +55,7 @@ export default function run(main, { tenant, id, at }, signal) {
   const feed = new Feed({ tenant, run: id }, 500, signal);
   let steps = 4;
   let mostRows = rowsAtOnce;
-  main.append(heading(`Run ${id}`, h('div.actions', button('Stop this run…', () => askToStop({ tenant: tenant ?? feed.rows[0]?.record?.tenant, run: id })))), body);
+  main.append(heading(`Run ${id}`, h('div.actions.acts', button('Stop this run…', () => askToStop({ tenant: tenant ?? feed.rows[0]?.record?.tenant, run: id })))), body);
 
   const searchOn = () => {
     steps += 10;
