@@ -13,6 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hookrail/hookrail/agentclient/modelapi"
+	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/processors"
 	"github.com/hookrail/hookrail/processors/hooktest"
 	"github.com/hookrail/hookrail/processors/state"
 )
@@ -93,4 +95,15 @@ hooks:
 	next := approvalOf(post(plain, run))
 	assert.NotEqual(t, id, next)
 	assert.ElementsMatch(t, []string{"", next, next, next, next, next, next, next}, approvals)
+}
+
+func TestAnApprovalThatAHookSaysWasUsedLetsNothingThrough(t *testing.T) {
+	for point, want := range map[bus.Point]int{bus.BeforeModel: 0, bus.BeforeTool: 1} {
+		hooks := serveHook(t, func(e *bus.Event) processors.Outcome { return processors.Outcome{Replayed: e.Point == point} })
+		s := newSetup(t, hooks, checking, replying(200, fixture(t, "chat.json")))
+		got := s.post(chatPath, plain)
+		assert.Contains(t, got.body, "was used by an earlier request")
+		assert.NotContains(t, got.body, "call_1")
+		assert.Len(t, s.requests(), want)
+	}
 }
