@@ -12,6 +12,7 @@ var Awkward = []string{
 	"a@", "a@b.", "a.b@c.de ", "1", "1 ", "1-", "1.", "4111 ", "5551234,", "+1 ", "(1)", "1.1.1.1 ", ":", "a:", "1::", "sk-", "eyJ-", "eyJa.", "glpat-.",
 	"token=", "password=\"", "password: ", "password is ", "cookie:", "a://b:", " -p", " -u ", " --token", "bearer ", "DE89", "DE89 ", "data:", "%40",
 	"-----BEGIN " + "PRIVATE KEY-----", "aB3", "[", `\`, "[REDACTED] 5551234 ", "é@",
+	"\x1b[m", "１", "data:\n", "kind: Secret\n", " password: |\n", "name: key value: ", `define("`, "a!b@", "name,dob\n", `"name",`, "name: ", "| name |\n",
 }
 
 // Prose is English with nothing to find.

@@ -31,6 +31,7 @@ var labelled = []string{
 	"| Order | Customer Name | DOB |\n|---|:--|--:|\n| 7 | **«p|Tendai Moyo»** | «b|1990-04-05» |\n\n| Name | Price |\n|--|--|\n| Blue Widget | 3 |\n",
 	"| Field | Value |\n|---|---|\n| First name | «p|Tendai» |\n| Plan | Pro |\n", "vorname;nachname\n«p|Jörg»;«p|Müller»\n", "last_name\tcity\n«p|okafor»\tParis\n",
 	"\x1b[1mfirst_name\x1b[0m: \x1b[32m«p|Mira»\x1b[0m\n",
+	"items:\n  - name: «p|Tendai Moyo»\n    phone: x\n    address: «a|Via Roma, 76, Carosino (TA)»\n", `{"name":"Ethereum Classic","wallet_address":"0x1"}`,
 	"steps:\n  - name: Run Tests\n  - name: Upload Report\n", "User{FirstName: u.First, LastName: last, Address: addr.String()}\nfirst_name: str\n",
 	"User: Hello Alice, can you help?\nFile name: Annual Report\nThe address: it is in the 2 bytes after the header\n",
 }

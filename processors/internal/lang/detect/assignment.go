@@ -75,7 +75,7 @@ func (sc *scanner) assignment(i int) {
 		nameEnd -= len("**")
 	}
 	// The last three end "value", "data" and "kind".
-	if ending := s.slice(nameEnd-2, nameEnd); !mayEndSecretName(ending, len(ending)) && ending != "ue" && ending != "ta" && ending != "nd" {
+	if ending := s.slice(nameEnd-3, nameEnd); !mayEndSecretName(ending, len(ending)) && ending != "lue" && ending != "ata" && ending != "ind" {
 		return
 	}
 	nameStart := s.skipBack(nameEnd, urlSafe, longestName)

@@ -49,6 +49,16 @@ func BenchmarkPrompt1MiB(b *testing.B) {
 	}
 }
 
+func BenchmarkPeople1MiB(b *testing.B) {
+	d := everything(b)
+	raw := []byte(`[{"role":"user","content":"` + escape(mixedText(1<<20)) + `"}]`)
+	b.SetBytes(int64(len(raw)))
+	b.ReportAllocs()
+	for b.Loop() {
+		d.JSON(raw, redact)
+	}
+}
+
 func BenchmarkProse1MiB(b *testing.B) {
 	raw := []byte(`"` + escape(strings.Repeat(corpus.Prose, 1<<20/len(corpus.Prose))) + `bo@example.org"`)
 	b.SetBytes(int64(len(raw)))
@@ -83,13 +93,14 @@ func BenchmarkMixed64KiB(b *testing.B) {
 
 // BenchmarkAwkward shows linear time: each input runs at the same rate at both sizes.
 func BenchmarkAwkward(b *testing.B) {
+	d := everything(b)
 	for _, unit := range corpus.Awkward {
 		for _, size := range []int{32 << 10, 320 << 10} {
 			text := strings.Repeat(unit, size/len(unit))
 			b.Run(fmt.Sprintf("%q/%dKiB", unit, size>>10), func(b *testing.B) {
 				b.SetBytes(int64(len(text)))
 				for b.Loop() {
-					ScrubText(text)
+					d.Text(text, redact)
 				}
 			})
 		}

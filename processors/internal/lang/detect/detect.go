@@ -102,7 +102,7 @@ func New(o Options) (*Detector, error) {
 func (d *Detector) Text(s string, replace Replace) string {
 	w := newWalker(d, replace)
 	defer w.release()
-	w.content(s, member{}, 0)
+	w.content(s, &member{}, 0)
 	if len(w.edits) == 0 {
 		return s
 	}
@@ -130,7 +130,7 @@ func (d *Detector) FindJSON(raw []byte) []Kind {
 func (d *Detector) FindText(s string) []Kind {
 	w := newWalker(d, nil)
 	defer w.release()
-	w.content(s, member{}, 0)
+	w.content(s, &member{}, 0)
 	return w.kinds
 }
 

@@ -3,6 +3,7 @@ package detect
 import (
 	"encoding/binary"
 	"math/bits"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -11,14 +12,17 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
+const ones = 0x0101010101010101
+
+// zeroBytes has its lowest set bit in the first byte of eight that is zero.
+func zeroBytes(eight uint64) uint64 { return (eight - ones) &^ eight & (ones << 7) }
+
 // nextSpecial returns the first index from i that holds a quote or a backslash, or len(s). It reads eight bytes at a
 // time: escapes are too close together in code for a call to IndexByte to pay.
 func nextSpecial(s string, i int) int {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	for b := bytesOf(s); i+8 <= len(b); i += 8 {
 		eight := binary.LittleEndian.Uint64(b[i:])
-		quotes, backslashes := eight^ones*'"', eight^ones*'\\'
-		if zeros := ((quotes-ones)&^quotes | (backslashes-ones)&^backslashes) & highs; zeros != 0 {
+		if zeros := zeroBytes(eight^ones*'"') | zeroBytes(eight^ones*'\\'); zeros != 0 {
 			return i + bits.TrailingZeros64(zeros)/8
 		}
 	}
@@ -30,10 +34,45 @@ func nextSpecial(s string, i int) int {
 
 // stringEnd finds the closing quote of the JSON string whose contents start at start.
 func stringEnd(s string, start int) (end int, escaped bool) {
-	for end = nextSpecial(s, start); at(s, end) == '\\'; end = nextSpecial(s, end+len(`\n`)) {
-		escaped = true
+	if end = nextSpecial(s, start); at(s, end) != '\\' {
+		return end, false
 	}
-	return end, escaped
+	for end++; ; end++ {
+		end = nextUnsureQuote(s, end)
+		if end == len(s) || (end-skipBackslashes(s, end))%2 == 0 {
+			return end, true
+		}
+	}
+}
+
+// nextUnsureQuote passes over the quotes that have exactly one backslash before them, eight bytes at a time.
+// i must be 2 or more.
+func nextUnsureQuote(s string, i int) int {
+	for b := bytesOf(s); i+8 <= len(b); i += 8 {
+		around := b[i-2 : i+8]
+		escaped := bytesEqual(around[1:], '\\') &^ bytesEqual(around, '\\')
+		if quotes := bytesEqual(around[2:], '"') &^ escaped; quotes != 0 {
+			return i + bits.TrailingZeros64(quotes)/8
+		}
+	}
+	for i < len(s) && s[i] != '"' {
+		i++
+	}
+	return i
+}
+
+func skipBackslashes(s string, i int) int {
+	for at(s, i-1) == '\\' {
+		i--
+	}
+	return i
+}
+
+// bytesEqual sets the high bit of each of the first eight bytes that is b.
+func bytesEqual(eight []byte, b byte) uint64 {
+	const lows = ones * 0x7f
+	x := binary.LittleEndian.Uint64(eight) ^ ones*uint64(b)
+	return ^(x&lows + lows | x | lows)
 }
 
 // shortEscapes maps the letter after a backslash to the byte that the two stand for.
@@ -42,18 +81,27 @@ var shortEscapes = [256]byte{'"': '"', '\\': '\\', '/': '/', 'n': '\n', 't': '\t
 // unescape appends the decoded contents of a JSON string. It reads escapes as liftEdits does, so the two agree on
 // every offset.
 func unescape(out []byte, s string) []byte {
-	for i := 0; ; {
-		next := nextSpecial(s, i)
-		if out = append(out, s[i:next]...); next == len(s) {
-			return out
+	n, in := len(out), bytesOf(s)
+	out = slices.Grow(out, len(s))[:n+len(s)] // No escape is shorter than what it stands for.
+	for i := 0; i < len(in); {
+		switch {
+		case in[i] == '\\':
+			if b := shortEscapes[at(s, i+1)]; b != 0 {
+				out[n], n, i = b, n+1, i+len(`\n`)
+			} else {
+				r, width := readCodePoint(s[i:])
+				n, i = n+utf8.EncodeRune(out[n:], r), i+width
+			}
+		case i+8 <= len(in): // It copies eight bytes, and keeps those before a backslash.
+			eight := binary.LittleEndian.Uint64(in[i:])
+			binary.LittleEndian.PutUint64(out[n:], eight)
+			plain := bits.TrailingZeros64(zeroBytes(eight^ones*'\\')) / 8
+			n, i = n+plain, i+plain
+		default:
+			out[n], n, i = in[i], n+1, i+1
 		}
-		if b := shortEscapes[at(s, next+1)]; b != 0 {
-			out, i = append(out, b), next+len(`\n`)
-			continue
-		}
-		r, width := readCodePoint(s[next:])
-		out, i = utf8.AppendRune(out, r), next+width
 	}
+	return out[:n]
 }
 
 // readCodePoint decodes the \u escape at the start of s. Half a surrogate pair reads as U+FFFD.

@@ -121,7 +121,7 @@ func (f folding) rawAfter(units, i int) int {
 }
 
 // unfold moves the scanner, with all that it has found, from the folded text to the raw one.
-func (sc *scanner) unfold(f folding) {
+func (sc *scanner) unfold(f *folding) {
 	if len(f.units) == 0 {
 		return
 	}

@@ -17,17 +17,17 @@ type heldMember struct {
 
 func (w *walker) begin(object bool) {
 	top := &w.open[len(w.open)-1]
-	c := container{
+	w.open = append(w.open, container{
 		object: object, wantsName: object, name: top.member, member: top.member,
 		names: len(w.names), held: len(w.held), matches: w.literal.count(),
 		secretData: object && top.object && (top.member == "data" || top.member == "stringData"),
-	}
+	})
+	c := &w.open[len(w.open)-1]
 	if !object {
 		c.field, c.record = top.field, top.record
 	} else if top.name != "properties" { // Those of a schema describe a value, and hold none.
 		c.record = people.Within(top.field)
 	}
-	w.open = append(w.open, c)
 }
 
 // hold sets a string aside if the rest of its object may bear on it.
@@ -51,7 +51,7 @@ func (w *walker) close(s string, level int) {
 	passedOn := c.held
 	for i := c.held; i < len(w.held); i++ {
 		h := w.held[i]
-		raw, m := s[h.start:h.end], member{name: h.name}
+		raw, m := s[h.start:h.end], &member{name: h.name}
 		switch {
 		case h.secretData:
 			if c.isSecret {

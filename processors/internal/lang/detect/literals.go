@@ -60,8 +60,8 @@ func (l *Literals) InPiece(piece bus.Piece) (matches *Matches, carry string, err
 }
 
 func walkJSON(w *walker, s string)    { w.document(s, "", 0) }
-func walkContent(w *walker, s string) { w.content(s, member{}, 0) }
-func walkText(w *walker, s string)    { w.text(s, member{}) }
+func walkContent(w *walker, s string) { w.content(s, &member{}, 0) }
+func walkText(w *walker, s string)    { w.text(s, &member{}) }
 
 func (l *Literals) find(source string, walk func(*walker, string), skipToolCalls bool) *Matches {
 	m := &Matches{pattern: l.pattern, source: source, walk: walk, skipToolCalls: skipToolCalls}

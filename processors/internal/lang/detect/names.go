@@ -28,17 +28,21 @@ const (
 	verbs wordList = " is has use show hide need needs require requires allow enable ask forgot include with no "
 )
 
-// secretEndings holds the last two letters of every word that secrecyOfWords knows, as a bit for each pair.
-var secretEndings = func() (table [32]uint32) {
-	for pair := range strings.FieldsSeq("rd wd ss se de et en ey th on al ls ie pw rt ds ha vv vc at ig re") {
-		table[pair[0]%32] |= 1 << (pair[1] % 32)
+// secretEndings holds the last three letters of every word that secrecyOfWords and namedValue know, as a bit for each.
+var secretEndings = func() (table [32 * 32]uint32) {
+	for end := range strings.FieldsSeq("ord rds swd pwd ass ase ode ort nha cvv cvc pat ion kie uth ial als ret ken key sig ure") {
+		table[int(end[0]%32)*32+int(end[1]%32)] |= 1 << (end[2] % 32)
 	}
 	return table
 }()
 
-// mayEndSecretName turns away most names by the two bytes before end.
+// mayEndSecretName turns away most names by the three bytes before end.
 func mayEndSecretName(s string, end int) bool {
-	return end >= 2 && (secretEndings[s[end-2]%32]&(1<<(s[end-1]%32)) != 0 || is(s, end-1, digit|underscore))
+	if end < 3 {
+		return end == len("pw")
+	}
+	last := s[end-1]
+	return secretEndings[int(s[end-3]%32)*32+int(s[end-2]%32)]>>(last%32)&1 != 0 || last|0x20 == 'w' || classes[last]&(digit|underscore) != 0
 }
 
 // secrecyOf judges a name by its last words, so that max_tokens and password_hint are not secret.

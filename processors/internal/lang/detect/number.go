@@ -150,7 +150,7 @@ func inIdentifier(s *input, i int) bool {
 		return false
 	}
 	previous := s.slice(s.skipBack(i-1, alnum, contextBytes), i-1)
-	return !cardWords.has(previous) && !ssnWords.has(previous) && !phoneWords.has(previous)
+	return has(previous, digit) || !cardWords.has(previous) && !ssnWords.has(previous) && !phoneWords.has(previous)
 }
 
 // endsNumber reports whether a value can end at i, rather than go on as a word, a decimal or a longer code.

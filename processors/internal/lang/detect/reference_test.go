@@ -80,7 +80,7 @@ func referenceScan(s, name string) []span {
 			}
 		}
 	}
-	sc.unfold(folded)
+	sc.unfold(&folded)
 	return sc.finish()
 }
 
@@ -123,7 +123,7 @@ func spell(s string, random *rand.Rand) string {
 
 func checkAgainstReference(t *testing.T, s string, random *rand.Rand) {
 	sc := scanner{Detector: scrubber(), s: new(input)}
-	require.Equal(t, fmt.Sprint(referenceScan(s, "")), fmt.Sprint(sc.scan(s, member{})), "%q", s)
+	require.Equal(t, fmt.Sprint(referenceScan(s, "")), fmt.Sprint(sc.scan(s, &member{})), "%q", s)
 
 	if out := ScrubJSON([]byte(s)); jsontext.Value(s).IsValid() {
 		decodedStrings(t, out)
@@ -176,5 +176,36 @@ func FuzzAgreesWithReference(f *testing.F) {
 	f.Add(`{"a@example.org":4111111111111111,"b@example.org":"[\"x\\u0040example.org\"]","type":"thinking","signature":"AA=="}`, uint64(0))
 	f.Fuzz(func(t *testing.T, s string, seed uint64) {
 		checkAgainstReference(t, s, rand.New(rand.NewPCG(seed, 0)))
+	})
+}
+
+func everything(t testing.TB) *Detector {
+	d, err := New(Options{Detect: []string{"pii", "secrets", "people"}, Fields: []string{"employee_id"}})
+	require.NoError(t, err)
+	return d
+}
+
+// Whatever is labelled, only the values change, and JSON stays valid.
+func FuzzLabelledValues(f *testing.F) {
+	for _, text := range []string{
+		`{"customer":{"name":"Mira Okafor","dob":[1990,4],"address":{"zip":78701}},"employee_id":{"a":"Mira Okafor"}}`,
+		"customer:\n  name: Mira O'Brien, age: 3\n  address: |\n    12 Elm St (rear)\n**DOB:** 5 May 1990\nemployee id='a''b'",
+		"name,\"address\",dob\nMira Okafor,\"12 \"\"Elm\"\"\nSt\",1.2.1990\n\n| 姓名 | x |\n|-|-|\n| 张伟 | \\| |\n",
+	} {
+		f.Add(text)
+	}
+	d := everything(f)
+	f.Fuzz(func(t *testing.T, text string) {
+		var known Known
+		d.Text(text, func(kind Kind, value string) string {
+			known.Add(kind, value)
+			return value
+		})
+		masked := d.WithKnown(&known).Text(text, bracket)
+		if isDocument(text) {
+			require.True(t, isDocument(masked), masked)
+		} else if !strings.ContainsAny(text, "«»\x1b") && utf8.ValidString(text) {
+			require.Equal(t, text, corpus.Unmarked(masked))
+		}
 	})
 }

@@ -28,6 +28,7 @@ type scanner struct {
 type progress struct {
 	checked                    [clueCount]int
 	valueEnd, ipv6End, ibanEnd int
+	mayFold                    bool
 	beforeStart, beforeEnd     int // the last result of before
 }
 
@@ -43,27 +44,51 @@ type member struct {
 }
 
 // scan returns the values in s, in order and apart. The result is good until the next call.
-func (sc *scanner) scan(s string, m member) []span {
+func (sc *scanner) scan(s string, m *member) []span {
 	i, state := clues.advance(s, 0, 0)
-	if state&clues.last == 0 && len(sc.patterns) == 0 && sc.Streams() && m.kind == "" && !mayEndSecretName(m.name, len(m.name)) {
+	if state&clues.last == 0 && m.kind == "" && (sc.cluesSuffice() || !sc.mayHoldUnclued(s)) && !mayEndSecretName(m.name, len(m.name)) {
 		return nil
 	}
-	folded := fold(s)
-	if len(folded.units) > 0 {
-		i, state = clues.advance(folded.text, 0, 0)
-	}
-	sc.reset(folded.text, m.name)
-	if len(sc.kinds) > 0 {
-		sc.memberValue(m.kind)
-		sc.followClues(i, state)
+	return sc.scanAfterClue(s, m, i, state)
+}
+
+func (sc *scanner) scanAfterClue(s string, m *member, i int, state uint64) []span {
+	sc.ownKinds(s, m, i, state)
+	var folded folding
+	if sc.mayFold { // Few texts need it, so it is cheapest to find out on the way and start again.
+		if folded = fold(s); len(folded.units) > 0 {
+			i, state = clues.advance(folded.text, 0, 0)
+			sc.ownKinds(folded.text, m, i, state)
+		}
 	}
 	sc.labelledValues()
-	sc.unfold(folded)
+	sc.unfold(&folded)
 	sc.ownPatterns(0)
 	if !m.isKey {
 		sc.otherDetectors()
 	}
 	return sc.finish()
+}
+
+func (sc *scanner) ownKinds(s string, m *member, i int, state uint64) {
+	sc.reset(s, m.name)
+	if len(sc.kinds) > 0 {
+		sc.memberValue(m.kind)
+		sc.followClues(i, state)
+	}
+}
+
+// cluesSuffice reports whether every value has a clue or a secret's name.
+func (d *Detector) cluesSuffice() bool { return len(d.patterns) == 0 && d.Streams() }
+
+// mayHoldUnclued reports whether s could hold a value with no clue. A label has one in its colon, but a table has none.
+func (d *Detector) mayHoldUnclued(s string) bool {
+	return len(d.patterns) > 0 || d.known != nil || d.other != nil || strings.IndexByte(s, '\n') >= 0
+}
+
+// passesOver is a quick answer for most members' names: a short word is none of the detector's own kinds.
+func (d *Detector) passesOver(name string) bool {
+	return len(name) < shortestToken && len(d.patterns) == 0 && d.known == nil && all(name, letter|underscore)
 }
 
 func (sc *scanner) reset(s, name string) {
@@ -130,7 +155,8 @@ func (sc *scanner) check(c clue, i int) (resume int) {
 		sc.flag(i - len("--"))
 	case setterCall:
 		sc.setter(i - 1)
-	case foldable: // It only keeps scan from passing over the text.
+	case foldable:
+		sc.mayFold = true
 	}
 	return 0
 }

@@ -71,7 +71,7 @@ func (sc *scanner) scanFrom(folded folding, from int, goesOn bool) (spans []span
 	if goesOn {
 		sc.cuts.holdFrom(min(sc.leadStart(i), sc.leadStart(i-clues.longestBegun(state))))
 	}
-	sc.unfold(folded)
+	sc.unfold(&folded)
 	sc.ownPatterns(from)
 	if !goesOn {
 		return sc.finish(), len(folded.raw)

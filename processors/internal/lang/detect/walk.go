@@ -104,9 +104,9 @@ func (w *walker) document(s, name string, level int) {
 				w.name(s, i+1, end, escaped)
 			} else if w.literal != nil {
 				top.call.noteValue(top.member, s[i+1:end])
-				w.str(s, i+1, end, escaped, member{name: top.member}, level)
+				w.str(s, i+1, end, escaped, &member{name: top.member}, level)
 			} else if !w.hold(top, s, i+1, end) {
-				w.str(s, i+1, end, escaped, member{name: top.member}, level)
+				w.str(s, i+1, end, escaped, &member{name: top.member}, level)
 			}
 			i = end + 1
 		case '{', '[':
@@ -125,7 +125,9 @@ func (w *walker) document(s, name string, level int) {
 			w.number(s, i, end, top)
 			i = end
 		default:
-			i++
+			for i++; i < len(s) && s[i] == ' '; {
+				i++
+			}
 		}
 	}
 	for len(w.open) > floor+1 { // Only in JSON that was cut short.
@@ -148,8 +150,8 @@ func (w *walker) name(s string, start, end int, escaped bool) {
 	} else if finder := w.scanner.people; finder != nil {
 		top.field = top.record.Note(finder.Field(top.member))
 	}
-	if w.literal != nil || !top.shape.noteName(text) {
-		w.text(text, member{isKey: true})
+	if w.literal != nil || !top.shape.noteName(text) && !w.scanner.passesOver(text) {
+		w.text(text, &member{isKey: true})
 	}
 	if edits := w.edits[firstEdit:]; len(edits) > 0 {
 		entry.edited, entry.text, top.renamed = true, view(splice(text, edits)), true
@@ -183,13 +185,13 @@ func (w *walker) numberRepeatedNames(s string, names []memberName) {
 }
 
 // str adds the edits for the string whose contents are s[start:end].
-func (w *walker) str(s string, start, end int, escaped bool, m member, level int) {
+func (w *walker) str(s string, start, end int, escaped bool, m *member, level int) {
 	text, firstEdit := s[start:end], len(w.edits)
 	if w.prompt && level == 0 && w.usedByProvider(m.name, text) {
 		return
 	}
 	if escaped {
-		w.decoded[level] = unescape(slices.Grow(w.decoded[level][:0], len(text)), text)
+		w.decoded[level] = unescape(w.decoded[level][:0], text)
 		text = view(w.decoded[level])
 	}
 	w.content(text, m, level+1)
@@ -199,8 +201,8 @@ func (w *walker) str(s string, start, end int, escaped bool, m member, level int
 }
 
 // content adds the edits for decoded text, which may itself be JSON.
-func (w *walker) content(s string, m member, level int) {
-	if m.kind == "" && level <= maxEmbedding && isDocument(s) {
+func (w *walker) content(s string, m *member, level int) {
+	if m.kind == "" && level <= maxEmbedding && !is(s, 0, alnum) && isDocument(s) {
 		w.document(s, m.name, level)
 	} else {
 		w.text(s, m)
@@ -217,11 +219,11 @@ func isDocument(s string) bool {
 		oneOf(s, skipBack(s, len(s), space, len(s))-1, `}]"`) && jsontext.Value(bytesOf(s)).IsValid(lenient...)
 }
 
-func (w *walker) text(s string, m member) {
+func (w *walker) text(s string, m *member) {
 	if w.literal != nil {
 		w.edits = w.literal.visit(s, w.edits)
-	} else {
-		w.replaceSpans(s, w.scanner.scan(s, m))
+	} else if spans := w.scanner.scan(s, m); len(spans) > 0 {
+		w.replaceSpans(s, spans)
 	}
 }
 
@@ -239,8 +241,11 @@ func (w *walker) replaceSpans(s string, spans []span) {
 
 // number turns a number into a string if the whole of it is a value to replace.
 func (w *walker) number(s string, start, end int, top *container) {
+	if end-start < shortestNumber && w.literal == nil && w.scanner.cluesSuffice() && !mayEndSecretName(top.member, len(top.member)) {
+		return
+	}
 	digits := strings.TrimSuffix(s[start:end], ".0") // A data frame with gaps writes its integers so.
-	m := member{name: top.member, kind: w.labelledKind(top.record, top.field, digits), isKey: true}
+	m := &member{name: top.member, kind: w.labelledKind(top.record, top.field, digits), isKey: true}
 	if w.literal != nil || m.kind == "" && !all(digits, digit) {
 		return
 	}

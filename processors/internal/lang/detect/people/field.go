@@ -58,7 +58,7 @@ var vocabulary = map[Field]string{
 		" manager supervisor assignee reporter reviewer approver requester attendee participant subscriber resident insured policyholder" +
 		" spouse father mother guardian nextofkin dependent doctor physician signer signatory borrower donor staff profile billto shipto" +
 		" client lead caller kunde cliente",
-	bareName: "name displayname nickname nom nombre nome naam namn имя 이름",
+	bareName: "name displayname nickname agentname tenantname nom nombre nome naam namn имя 이름",
 	namePart: "first last middle given family full",
 	address: "address addr residence anschrift adresse dirección direccion domicilio endereço endereco indirizzo adres адрес 地址 住所 주소" +
 		" shipto deliverto",
@@ -71,7 +71,7 @@ var vocabulary = map[Field]string{
 	datePart: "date year month day",
 	contact:  "email mail emailaddress phone phonenumber telephone tel mobile cell",
 	trait:    "age gender sex ssn nationality passport passportnumber pronouns salutation jobtitle occupation maritalstatus",
-	thing: "company organization organisation org business store shop merchant vendor supplier hotel restaurant venue product item" +
+	thing: "company organization organisation org business store shop merchant vendor supplier hotel restaurant venue product" +
 		" tool function team group project repository repo package service app file warehouse office branch school hospital metadata",
 }
 
@@ -86,7 +86,34 @@ var fields = sync.OnceValue(func() map[string]Field {
 })
 
 // Finder is safe for concurrent use.
-type Finder struct{ own map[string]bool }
+type Finder struct {
+	own map[string]bool
+	// endings has a bit for the last three letters of each term, which turns away most names unread.
+	endings [32 * 32]uint32
+}
+
+func (f *Finder) ending(name string) (word *uint32, bit uint32) {
+	end := name[len(name)-3:]
+	return &f.endings[int(end[0]%32)*32+int(end[1]%32)], 1 << (end[2] % 32)
+}
+
+func (f *Finder) learnEnding(term string) {
+	if len(term) >= 3 {
+		word, bit := f.ending(term)
+		*word |= bit
+	}
+}
+
+// maySay is false for most names whose Field is None.
+func (f *Finder) maySay(name string) bool {
+	if len(name) < 3 || !isASCIILetter(name[len(name)-1]) || !isASCIILetter(name[len(name)-2]) || !isASCIILetter(name[len(name)-3]) {
+		return name != ""
+	}
+	word, bit := f.ending(name)
+	return *word&bit != 0
+}
+
+func isASCIILetter(b byte) bool { return b|0x20-'a' < 26 }
 
 // NewFinder takes the names whose values are of the kind Own. Letter case and separators do not count.
 func NewFinder(ownFields []string) (*Finder, error) {
@@ -97,14 +124,23 @@ func NewFinder(ownFields []string) (*Finder, error) {
 			return nil, fmt.Errorf("field %d must be a name of up to %d bytes, with a letter or a digit", i+1, longestLabel)
 		}
 		f.own[string(w.text[:w.length])] = true
+		f.learnEnding(string(w.text[:w.length]))
+	}
+	for term := range fields() {
+		for _, plural := range [...]string{"", "s", "es"} {
+			f.learnEnding(term + plural)
+		}
 	}
 	return f, nil
 }
 
 // Field judges a member's name or a column's heading.
 func (f *Finder) Field(name string) Field {
+	if !f.maySay(name) {
+		return None
+	}
 	var w words
-	if w.split(name); f.own[string(w.text[:w.length])] {
+	if w.split(name); len(f.own) > 0 && f.own[string(w.text[:w.length])] {
 		return own
 	}
 	return w.field()
@@ -122,8 +158,11 @@ func (w *words) split(name string) {
 		return
 	}
 	previous := ' '
-	for _, r := range strings.ReplaceAll(name, "'s ", " ") {
-		if isWordRune(r) {
+	for i, r := range name {
+		if 'a' <= r && r <= 'z' && 'a' <= previous && previous <= 'z' {
+			w.text[w.length] = name[i]
+			w.length++
+		} else if isWordRune(r) && (previous != '\'' || !strings.HasPrefix(name[i:], "s ")) {
 			if !isWordRune(previous) || unicode.IsUpper(r) && unicode.IsLower(previous) || unicode.IsDigit(r) != unicode.IsDigit(previous) {
 				w.starts[w.count] = uint8(w.length) //nolint:gosec // It is within text.
 				w.count++
@@ -134,7 +173,12 @@ func (w *words) split(name string) {
 	}
 }
 
-func isWordRune(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) || unicode.IsMark(r) }
+func isWordRune(r rune) bool {
+	if r < utf8.RuneSelf {
+		return isASCIILetter(byte(r)) || '0' <= r && r <= '9'
+	}
+	return unicode.IsLetter(r) || unicode.IsDigit(r) || unicode.IsMark(r)
+}
 
 // take removes the longest known term from the end, in the singular or the plural.
 func (w *words) take() Field {
@@ -199,6 +243,10 @@ func (w *words) qualify(field Field) Field {
 		return None
 	case personName:
 		if w.take() == thing {
+			return None
+		}
+	case address:
+		if isMachineWord(w.last()) {
 			return None
 		}
 	case addressPart:

@@ -14,7 +14,7 @@ type Add func(start, end int, kind Kind)
 
 // InText finds the values of labels, as in YAML, forms and logs, and those in the columns of tables.
 func (f *Finder) InText(text string, add Add) {
-	if strings.ContainsAny(text, ":=") {
+	if strings.Contains(text, ":") || strings.Contains(text, "=") {
 		f.inLabels(text, add)
 	}
 	if strings.Contains(text, "\n") {
@@ -37,7 +37,7 @@ func (f *Finder) inLabels(text string, add Add) {
 	for i, l := range labels {
 		record := Within(l.parent)
 		for _, other := range labels[max(0, i-neighbours):min(len(labels), i+neighbours+1)] {
-			if other.group == l.group {
+			if other.group == l.group && other.parent == l.parent {
 				record.Note(other.field)
 			}
 		}
@@ -51,11 +51,16 @@ func (f *Finder) inLabels(text string, add Add) {
 	}
 }
 
+var structural = [256]bool{'\n': true, '{': true, '[': true, '}': true, ']': true, ':': true, '=': true}
+
 // labels lists those that say something.
 func (f *Finder) labels(text string) (found []label) {
 	var parents []label
 	lineStart, depth, group := 0, 0, 0
 	for i := range len(text) {
+		if !structural[text[i]] {
+			continue
+		}
 		switch text[i] {
 		case '\n':
 			if i-lineStart <= len("\r") || strings.HasPrefix(text[lineStart:], "---") {
@@ -86,7 +91,10 @@ func (f *Finder) labels(text string) (found []label) {
 			if l.field != None {
 				found = append(found, l)
 			}
-			rest := strings.TrimLeft(text[i+1:], " \t*")
+			rest := text[i+1:]
+			for rest != "" && (rest[0] == ' ' || rest[0] == '\t' || rest[0] == '*') {
+				rest = rest[1:]
+			}
 			if l.inline = startsWithAny(rest, "{["); l.inline || startsWithAny(rest, "\r\n") {
 				parents = append(parents, l)
 			}
@@ -104,20 +112,31 @@ func (parent label) holds(l label) bool {
 
 func startsWithAny(s, bytes string) bool { return s != "" && strings.IndexByte(bytes, s[0]) >= 0 }
 
+var afterName = [256]bool{' ': true, '\t': true, '*': true, '"': true, '\'': true, '`': true, '\\': true}
+
 // nameBefore returns the words before the separator that ends line, and where they start.
 func nameBefore(line string) (name string, start int) {
-	end := len(strings.TrimRight(line[:len(line)-1], " \t*\"'`\\"))
-	spaced := line[len(line)-1] == ':' || strings.ContainsAny(line[end:], `"'`)
-	for start = end; start > 0; {
-		r, width := utf8.DecodeLastRuneInString(line[:start])
-		if end-start+width > longestLabel || !isWordRune(r) && r != '_' && r != '-' && (r != ' ' || !spaced || strings.HasSuffix(line[:start], "  ")) &&
-			!strings.HasPrefix(line[start-1:], "'s ") {
-			break
-		}
-		start -= width
+	end, spaced := len(line)-1, line[len(line)-1] == ':'
+	for ; end > 0 && afterName[line[end-1]]; end-- {
+		spaced = spaced || line[end-1] == '"' || line[end-1] == '\''
 	}
-	name = strings.TrimLeft(line[start:end], " -")
-	return name, end - len(name)
+	start = end
+	for i := end; i > 0; {
+		r, width := rune(line[i-1]), 1
+		if r >= utf8.RuneSelf {
+			r, width = utf8.DecodeLastRuneInString(line[:i])
+		}
+		switch i -= width; {
+		case end-i > longestLabel:
+			return line[start:end], start
+		case isWordRune(r):
+			start = i
+		case r == '_', r == '-', r == ' ' && spaced && line[i+1] != ' ', r == '\'' && strings.HasPrefix(line[i:], "'s "):
+		default:
+			return line[start:end], start
+		}
+	}
+	return line[start:end], start
 }
 
 // labelField also looks for a user's field at the end of a phrase.
@@ -186,8 +205,11 @@ func blockAfter(text string, i, column int) []bounds {
 // unquotedReadings returns starts of line, the longest first.
 func unquotedReadings(line string, field Field) (readings []string) {
 	value := beforeNextLabel(line)
-	for _, mark := range [...]string{";", "|", "<", "}", "\t", `"`, `\`, " # ", " (", " - ", " — "} {
+	for _, mark := range [...]string{";", "|", "<", "}", "\t", `"`, `\`, " # ", " - ", " — "} {
 		value, _, _ = strings.Cut(value, mark)
+	}
+	if field != address && field != street {
+		value, _, _ = strings.Cut(value, " (")
 	}
 	sentence, _, _ := strings.Cut(value, ". ")
 	clause, after, _ := strings.Cut(value, ",")
@@ -209,7 +231,9 @@ func unquotedReadings(line string, field Field) (readings []string) {
 		}
 	}
 	for i, reading := range readings {
-		readings[i] = strings.TrimRight(reading, " ,.*)")
+		if readings[i] = strings.TrimRight(reading, " ,.*"); !strings.Contains(reading, "(") {
+			readings[i] = strings.TrimRight(reading, " ,.*)")
+		}
 	}
 	// In code, a small word with more after it is a variable.
 	return slices.DeleteFunc(readings, func(reading string) bool {

@@ -54,7 +54,7 @@ func (r Record) isPerson(field Field, value string) bool {
 	case field == role, field == address && r.parent != thing:
 		name := readName(value)
 		return name.capitalised && name.full && (field == role || name.commonGiven)
-	case field != bareName || r.parent == thing:
+	case field != bareName || r.parent == thing && !r.personal:
 		return false
 	}
 	name := readName(value)

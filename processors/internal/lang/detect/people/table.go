@@ -18,26 +18,23 @@ func (f *Finder) inTables(text string, add Add) {
 	var current *table
 	var cells []bounds
 	for start := 0; start < len(text); {
-		line, _, _ := strings.Cut(text[start:], "\n")
+		line := firstLine(text[start:])
 		next := min(len(text), start+len(line)+1)
 		if isRule(line) {
 			start = next
 			continue
 		}
-		// A rule under a line makes it the heading of a new table.
-		after, _, _ := strings.Cut(text[next:], "\n")
-		if current != nil && (!isRule(after) || strings.HasPrefix(after, "+")) {
-			var end int
-			if cells, end = splitRow(cells[:0], text, start, current.delimiter); len(cells) >= min(2, len(current.columns)) && strings.IndexByte(line, current.delimiter) >= 0 {
-				current.row(text, cells, add)
-				start = end
-				continue
-			}
+		// A rule under a line makes it the heading of a new table, unless it is a box's lower edge.
+		underlined := func() bool { return isRule(firstLine(text[next:])) }
+		if current != nil && strings.IndexByte(line, current.delimiter) >= 0 && (!underlined() || text[next] == '+') {
+			cells, start = splitRow(cells[:0], text, start, current.delimiter)
+			current.row(text, cells, add)
+			continue
 		}
-		if current = nil; strings.ContainsAny(line, delimiters) {
-			delimiter := delimiterOf(line)
+		current = nil
+		if delimiter := delimiterOf(line); delimiter != 0 {
 			cells, _ = splitRow(cells[:0], text[:next], start, delimiter)
-			if len(cells) == 2 && startsWithAny(line, "|") && !isRule(after) { // As in | First name | Mira |.
+			if len(cells) == 2 && line[0] == '|' && !underlined() { // As in | First name | Mira |.
 				labelled := table{columns: []Field{None, f.Field(text[cells[0].start:cells[0].end])}}
 				labelled.row(text, cells, add)
 			} else {
@@ -48,38 +45,53 @@ func (f *Finder) inTables(text string, add Add) {
 	}
 }
 
-const delimiters = "|\t;,"
+func firstLine(text string) string {
+	if end := strings.IndexByte(text, '\n'); end >= 0 {
+		return text[:end]
+	}
+	return text
+}
 
+// delimiterOf returns what parts the cells of a heading, or 0 if line is none.
 func delimiterOf(line string) byte {
 	line = strings.TrimSpace(line)
-	return delimiters[max(0, strings.IndexFunc(delimiters, func(r rune) bool { return strings.ContainsRune(line, r) }))]
+	for _, delimiter := range []byte("|\t;,") {
+		// A list in code or JSON has its comma at the end of the line.
+		if i := strings.IndexByte(line, delimiter); 0 <= i && i < len(line)-1 {
+			return delimiter
+		}
+	}
+	return 0
 }
 
 // isRule reports whether line only draws a line, as |---|:-:| and +---+ do.
 func isRule(line string) bool {
-	return strings.Trim(line, "|+-=: \r") == "" && strings.ContainsAny(line, "-=") && strings.ContainsAny(line, "|+")
+	return startsWithAny(strings.TrimSpace(line), "|+-:") && strings.Trim(line, "|+-=: \r") == "" &&
+		strings.ContainsAny(line, "-=") && strings.ContainsAny(line, "|+")
 }
 
 // heading returns the table that cells head, if one of its columns says something.
 func (f *Finder) heading(text string, cells []bounds, delimiter byte) *table {
-	// A list in code or JSON has a comma at the end of each line.
-	if len(cells) == 0 || delimiter != '|' && cells[len(cells)-1].start == cells[len(cells)-1].end && len(cells) <= 3 {
+	name := func(cell bounds) string {
+		name := text[cell.start:cell.end]
+		if strings.HasSuffix(name, ")") {
+			name, _, _ = strings.Cut(name, " (")
+		}
+		if cell == cells[0] { // Words may lead up to a table in the same line.
+			name = name[strings.LastIndexByte(name, ':')+1:]
+		}
+		return name
+	}
+	if !slices.ContainsFunc(cells, func(cell bounds) bool { return f.Field(name(cell)) != None }) {
 		return nil
 	}
 	t := table{delimiter: delimiter}
-	for i, cell := range cells {
-		name := text[cell.start:cell.end]
-		if i == 0 { // Words may lead up to a table in the same line.
-			name = name[strings.LastIndexByte(name, ':')+1:]
-		}
-		name, _, _ = strings.Cut(name, " (")
+	for _, cell := range cells {
+		name := name(cell)
 		if delimiter != '|' && (strings.Count(name, " ") >= mostHeadingWords || strings.ContainsAny(name, `=({":`)) {
 			return nil
 		}
 		t.columns = append(t.columns, t.record.Note(f.Field(name)))
-	}
-	if !slices.ContainsFunc(t.columns, func(field Field) bool { return field != None }) {
-		return nil
 	}
 	return &t
 }
@@ -112,9 +124,7 @@ func splitRow(cells []bounds, text string, start int, delimiter byte) (_ []bound
 		if quoteEnd > 0 {
 			cell = bounds{cell.start + 1, quoteEnd}
 		} else {
-			value := strings.TrimLeft(text[cell.start:i], "*`\t")
-			cell.start = i - len(value)
-			cell.end = cell.start + len(strings.TrimRight(value, " \t\r*`"))
+			cell = trim(text, cell.start, i)
 		}
 		last := i == len(text) || text[i] == '\n'
 		// Markdown may put a bar before the first cell and after the last.
@@ -125,6 +135,18 @@ func splitRow(cells []bounds, text string, start int, delimiter byte) (_ []bound
 			return cells, i + 1
 		}
 	}
+}
+
+var padding = [256]bool{' ': true, '\t': true, '\r': true, '*': true, '`': true}
+
+func trim(text string, start, end int) bounds {
+	for start < end && padding[text[start]] {
+		start++
+	}
+	for start < end && padding[text[end-1]] {
+		end--
+	}
+	return bounds{start, end}
 }
 
 // closingQuote returns the end of the quoted cell whose contents start at i, or 0.

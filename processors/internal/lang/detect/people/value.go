@@ -40,7 +40,8 @@ type nameShape struct {
 
 func readName(value string) (shape nameShape) {
 	parts := strings.Fields(value)
-	if len(parts) == 0 || len(parts) > mostNameWords || isCaption(value) || strings.Count(value, ",") > 1 {
+	if len(parts) == 0 || len(parts) > mostNameWords || isCaption(value) || strings.Count(value, ",") > 1 ||
+		len(parts) > 1 && startsPlace(parts[0]) {
 		return shape
 	}
 	small := 0
@@ -82,7 +83,7 @@ func isNameWord(word string) bool {
 			if letters++; i > 0 && unicode.IsUpper(r) && unicode.IsLower(rune(word[i-1])) && word[i-1] < utf8.RuneSelf {
 				humps++
 			}
-		case i > 0 && r == '.' && (letters <= len("Ph") || letters <= len("Prof") && !startsWithLetter(word[i+1:])):
+		case i > 0 && r == '.' && (letters <= len("Ph") || letters <= len("Srita") && !startsWithLetter(word[i+1:])):
 			letters = 0
 		case i == 0 && r != '\'' || !strings.ContainsRune("-'’,·・\u200c", r):
 			return false

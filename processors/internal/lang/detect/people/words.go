@@ -4,7 +4,7 @@ var (
 	isNoValue = set("n/a none null nil undefined unknown anonymous unassigned redacted hidden tbd todo true false yes no string str text varchar" +
 		" int integer number date datetime object any required optional asc desc ascending descending default admin root system")
 
-	isParticle = set("de del della di da das do dos du la le las los van von der den ter ten te zu af av al el bin binti bint ibn ben y e i")
+	isParticle = set("de del della di da das do dos du la le las los van von der den ter ten te zu af av al el bin binti bint ibn ben y e i die pan pani")
 
 	isTitle = set("mr mrs ms miss mx dr prof sir herr frau mme mlle sra")
 
@@ -20,6 +20,12 @@ var (
 
 	// isAlsoSurname holds those of isNotName that are names too.
 	isAlsoSurname = set("street church kitchen bank co to my new sales")
+
+	// startsPlace holds words that are surnames at the end of a name, and a town's at its start.
+	startsPlace = set("north south east west lake port fort mount")
+
+	// isMachineWord holds what stands before an address that is not postal.
+	isMachineWord = set("ip mac wallet contract token server host remote local listen bind memory network web")
 
 	isStreetWord = set("street st avenue ave road rd boulevard blvd lane ln drive dr court ct place pl way terrace highway hwy parkway square" +
 		" crescent close suite apt apartment flat floor box rue chemin allée calle avenida plaza paseo via viale piazza corso rua travessa" +
