@@ -75,7 +75,7 @@ func (f *fleet) admits(key string, tokens int64) bool {
 
 // ask sends the same refund through an approval hook each time.
 func (f *fleet) ask() processors.Outcome {
-	hook, err := approval.New(approval.Config{Expires: time.Hour}, "ask", false, hooktype.State{Approvals: table.New(f.js, table.ApprovalStream)})
+	hook, err := approval.New(approval.Config{Expires: time.Hour}, "ask", false, hooktype.State{Now: time.Now, Approvals: table.New(f.js, table.ApprovalStream)})
 	assert.NoError(f, err)
 	event := &bus.Event{Tenant: "acme", Agent: "bot", Point: bus.BeforeTool, Source: "/test", ID: "urn:uuid:1"}
 	event.Tool = bus.Tool{Name: "pay.refund", Args: bus.JSON(`{"to":"bo@example.org","amount":12.0}`)}

@@ -45,6 +45,7 @@ func (w *Worker) openState(js jetstream.JetStream) (err error) {
 		Ledger:    ledger.New(table.New(js, table.LedgerStream), time.Now),
 		Vault:     vault.New(table.New(js, table.VaultStream), keys),
 		Approvals: table.New(js, table.ApprovalStream),
+		Now:       time.Now,
 		PublicURL: strings.TrimSuffix(strings.TrimRight(w.options.PublicURL, "/"), "/console"),
 	}
 	return nil

@@ -37,7 +37,9 @@ type State struct {
 	Vault  *vault.Vault
 	// PublicURL is where people reach the console, with no slash at its end, or empty.
 	PublicURL string
-	Approvals table.Table
+	Approvals table.Rows
+	// Now is the clock that the state is kept by.
+	Now func() time.Time
 }
 
 // Spec is a hook with one entry's settings, and what it says of itself.

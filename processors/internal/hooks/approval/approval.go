@@ -44,7 +44,7 @@ type Hook struct {
 	name, message string
 	expires       time.Duration
 	shadow, once  bool
-	approvals     table.Table
+	approvals     table.Rows
 	approvers     []string
 	show          []shown
 	vault         *vault.Vault
@@ -73,7 +73,7 @@ func New(config Config, name string, shadow bool, state hooktype.State) (*Hook, 
 	h := &Hook{
 		name: name, message: cmp.Or(config.Message, "This call needs approval."), expires: cmp.Or(config.Expires, defaultExpires),
 		shadow: shadow, once: config.Once, approvals: state.Approvals,
-		approvers: slices.Compact(slices.Sorted(slices.Values(config.Approvers))), vault: state.Vault, publicURL: state.PublicURL, now: time.Now,
+		approvers: slices.Compact(slices.Sorted(slices.Values(config.Approvers))), vault: state.Vault, publicURL: state.PublicURL, now: state.Now,
 	}
 	for _, group := range h.approvers {
 		if err := bus.CheckName(group); err != nil {
@@ -122,7 +122,7 @@ func (h *Hook) Run(ctx context.Context, event *bus.Event) (processors.Outcome, e
 	if h.publicURL != "" {
 		interrupt.URL = h.publicURL + "/console/#/approval?id=" + answer.ID
 	}
-	interrupt.RetryAfterMS = min(max(time.Since(answer.Requested)/20, minRetry), maxRetry).Milliseconds()
+	interrupt.RetryAfterMS = min(max(h.now().Sub(answer.Requested)/20, minRetry), maxRetry).Milliseconds()
 	return processors.Pause(interrupt), nil
 }
 
