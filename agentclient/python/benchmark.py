@@ -84,7 +84,8 @@ async def compare_transport(
             tool(**ARGS)
 
         with hooks.run(id=RUN["id"], user=RUN["user"]):
-            await compare(f"{name} sync", bare, wrapped)
+            # In a thread, so that this loop goes on answering the server's pings.
+            await asyncio.to_thread(asyncio.run, compare(f"{name} sync", bare, wrapped))
             await compare(f"{name} async", abare, lambda: atool(**ARGS))
 
 

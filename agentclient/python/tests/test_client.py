@@ -10,7 +10,7 @@ import traceback
 
 import pytest
 from opentelemetry import trace
-from service import ROOT, dead_address, eventually
+from service import ROOT, Service, dead_address, eventually
 
 from hookrail_agents import CallFailed, Denied, Hookrail, ModelCall, Paused, ToolCall, current_call
 
@@ -138,6 +138,16 @@ def test_a_resume_runs_the_approved_content_in_the_callers_types(hooks, service)
     with pytest.raises(ValueError, match="not a pause of that tool"):
         hooks.resume(paused, hooks.tool(name="other")(print))
     assert hooks.resume(Paused.from_json(paused.to_json()), refund, day=day, items=items) == (day, ["a"], False)
+
+
+def test_each_resume_is_an_attempt_of_its_own(binary, tmp_path):
+    (tmp_path / "hookrail.yaml").write_text("hooks: [{name: ask, type: approval, tools: [refund], with: {once: true}}]")
+    with Service(binary, tmp_path / "data", tmp_path / "hookrail.yaml") as service, Hookrail(service.nats) as hooks:
+        paused = pause_of(hooks.call, ToolCall("refund"), pytest.fail)
+        service.approve(paused.interrupt.id)
+        assert hooks.call(paused, lambda _: "Refunded.").output == "Refunded."
+        with pytest.raises(Denied, match="policy"):
+            hooks.call(paused, pytest.fail)
 
 
 def test_waiting_out_a_pause(service, tenant):

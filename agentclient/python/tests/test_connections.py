@@ -66,6 +66,15 @@ def test_tls(binary, tmp_path):
             assert "TLS" in refusal(url) or "certificate" in refusal(url)
 
 
+def test_a_loop_that_slept_through_a_restart_reconnects(binary, tmp_path):
+    with asyncio.Runner() as runner:
+        with Service(binary, tmp_path) as service:
+            hooks = Hookrail(service.nats)
+            assert runner.run(hooks.adecide("before_tool", LOOKUP))["verdict"] == "continue"
+        with Service(binary, tmp_path, listen=service.nats.removeprefix("nats://")):
+            assert runner.run(hooks.adecide("before_tool", LOOKUP))["verdict"] == "continue"
+
+
 def test_a_client_outlives_a_restart_and_a_frozen_server(binary, tmp_path):
     with Service(binary, tmp_path) as service:
         clients = [Hookrail(url, timeout=1) for url in (service.nats, service.http)]
@@ -110,7 +119,7 @@ async def ask_a_scripted_worker(url, answers, **settings):
 
     async def respond(message):
         events.append(json.loads(message.data))
-        if answer := next(answers, None):
+        for answer in next(answers, []):
             await message.respond(answer)
 
     async with await nats.connect(url) as worker, Hookrail(url, fail_open=True, **settings) as hooks:
@@ -121,9 +130,14 @@ async def ask_a_scripted_worker(url, answers, **settings):
 
 
 def test_a_resend_keeps_its_identity_and_attempt(no_worker):
-    answers = [None, decision(verdict="deny", code="overloaded"), decision(verdict="deny", code="policy")]
+    answers = [[], [decision(verdict="deny", code="overloaded")], [decision(verdict="deny", code="policy")]]
     decided, events = asyncio.run(ask_a_scripted_worker(no_worker, answers, timeout=3))
     assert decided["code"] == "policy" and events == [events[0]] * 3 and events[0]["attemptid"]
+
+
+def test_a_transient_denial_waits_for_a_copy_that_is_still_out(no_worker):
+    answers = [[], [decision(verdict="deny", code="hook_error"), decision(verdict="continue")]]
+    assert asyncio.run(ask_a_scripted_worker(no_worker, answers, timeout=3))[0] == {"verdict": "continue"}
 
 
 @pytest.mark.parametrize(
@@ -138,5 +152,5 @@ def test_a_resend_keeps_its_identity_and_attempt(no_worker):
     ],
 )
 def test_an_answer_that_is_shed_or_unreadable_never_fails_open(no_worker, answer):
-    decided, _ = asyncio.run(ask_a_scripted_worker(no_worker, [answer], timeout=1))
+    decided, _ = asyncio.run(ask_a_scripted_worker(no_worker, [[answer]], timeout=1))
     assert decided["verdict"] == "deny"

@@ -14,7 +14,7 @@ import nats.errors
 from nats.aio.client import Client, RawCredentials
 from nats.aio.msg import Msg
 
-from ._event import MAX_EVENT_BYTES, Event, read_decision
+from ._event import MAX_EVENT_BYTES, TRANSIENT, Event, read_decision
 from ._retry import MAX_SILENCE, Failure, NoAnswer, NoWorker, Outage, with_retries
 from ._settings import Endpoint
 from ._types import Decision
@@ -117,20 +117,35 @@ class NATSTransport:
 
     async def exchange(self, event: Event, body: bytes, deadline: float) -> Decision:
         announced = False
+        # How long the client waited for each copy of the event that has had no answer.
+        silences: list[float] = []
+
+        async def receive(silence: float) -> Decision:
+            nonlocal announced
+            reply = await waiter.next(min(silence, deadline - time.monotonic()))
+            announced = announced or bool(reply.headers and _SIZE in reply.headers)
+            if decision := read_decision(reply.data or await self._download(event, reply, deadline)):
+                return decision
+            raise Failure("the answer is not a decision")
 
         async def attempt(silence: float) -> Decision:
-            nonlocal announced
             if not waiter.answers:
                 client = self._client if self._client and self._client.is_connected else await self._connected(deadline)
                 if len(body) <= client.max_payload:
                     await _publish(client, waiter.subject, waiter.reply, body)
                 else:
                     await self._upload(client, event, body, waiter, deadline)
-            reply = await waiter.next(min(silence, deadline - time.monotonic()))
-            announced = announced or bool(reply.headers and _SIZE in reply.headers)
-            if decision := read_decision(reply.data or await self._download(event, reply, deadline)):
-                return decision
-            raise Failure("the answer is not a decision")
+            try:
+                decision = await receive(silence)
+            except NoAnswer:
+                silences.append(silence)
+                raise
+            # A copy that is still out may pass, and a budget would then be charged for a call that is not made.
+            with contextlib.suppress(Failure):
+                while silences and decision.get("code") in TRANSIENT - {"overloaded"}:
+                    later = await receive(2 * silences.pop())
+                    decision = decision if later.get("code") in TRANSIENT else later
+            return decision
 
         try:
             with self._waiter(f"hookrail.call.{event.tenant}.{event.agent}.{event.point}") as waiter:
