@@ -79,7 +79,7 @@ func Plan(ctx context.Context, js jetstream.JetStream, settings Settings) ([]Ste
 	for i := range steps {
 		step := &steps[i]
 		var stream jetstream.Stream
-		err := persist(ctx, func(ctx context.Context) (err error) {
+		err := retry(ctx, func(ctx context.Context) (err error) {
 			stream, err = js.Stream(ctx, step.Stream)
 			return err
 		})
@@ -103,11 +103,11 @@ func Apply(ctx context.Context, js jetstream.JetStream, steps []Step) ([]Step, e
 		}
 	}
 	// An old server behind a leaf node takes settings that it does not know, and ignores them.
-	return steps, persist(ctx, func(ctx context.Context) error { return streams.Check(ctx, js, configs()...) })
+	return steps, retry(ctx, func(ctx context.Context) error { return streams.Check(ctx, js, configs()...) })
 }
 
 func (s *Step) apply(ctx context.Context, js jetstream.JetStream) error {
-	err := persist(ctx, func(ctx context.Context) (err error) {
+	err := retry(ctx, func(ctx context.Context) (err error) {
 		switch {
 		case s.Action == Update:
 			_, err = js.UpdateStream(ctx, s.config)
@@ -134,8 +134,8 @@ const (
 	errCodeStreamOffline      jetstream.ErrorCode = 10118
 )
 
-// persist tries until ctx ends while a cluster is still forming or electing a leader.
-func persist(ctx context.Context, request func(context.Context) error) error {
+// retry goes on until ctx ends while a cluster is still forming or electing a leader.
+func retry(ctx context.Context, request func(context.Context) error) error {
 	var refusal error
 	for {
 		attempt, cancel := context.WithTimeout(ctx, attemptTime)

@@ -15,7 +15,6 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/bus/unstable/streams"
-	"github.com/hookrail/hookrail/processors/audit"
 	"github.com/hookrail/hookrail/processors/internal/stream/tail"
 )
 
@@ -116,7 +115,7 @@ func (c *Counter) open(ctx context.Context) (*tail.Reader, uint64, error) {
 	if err := c.restore(ctx); err != nil {
 		return nil, 0, err
 	}
-	stream, err := streams.Open(ctx, c.js, audit.StreamConfig())
+	stream, err := streams.Open(ctx, c.js, tail.StreamConfig())
 	if err != nil {
 		return nil, 0, err
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/hookrail/hookrail/bus"
-	"github.com/hookrail/hookrail/processors/audit"
 	"github.com/hookrail/hookrail/processors/internal/stream/tail"
 )
 
@@ -128,7 +127,7 @@ func (r *runner) follow(ctx context.Context) error {
 }
 
 func (r *runner) open(ctx context.Context) (*tail.Reader, error) {
-	if err := audit.EnsureStream(ctx, r.js); err != nil {
+	if err := tail.EnsureStream(ctx, r.js); err != nil {
 		return nil, err
 	}
 	// The selectors are not part of the filter, so that they can change while the place is kept.

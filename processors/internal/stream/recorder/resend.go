@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/hookrail/hookrail/bus"
-	"github.com/hookrail/hookrail/processors/audit"
+	"github.com/hookrail/hookrail/processors/internal/stream/tail"
 )
 
 const (
@@ -83,7 +83,7 @@ func (w *Writer) recreateStream(ctx context.Context, wanted <-chan struct{}) {
 		case <-wanted:
 		}
 		attempt, cancel := context.WithTimeout(ctx, recreateEvery)
-		if err := audit.EnsureStream(attempt, js); err != nil && ctx.Err() == nil {
+		if err := tail.EnsureStream(attempt, js); err != nil && ctx.Err() == nil {
 			w.logger.Warn("the audit stream is away", "error", err)
 		}
 		<-attempt.Done()

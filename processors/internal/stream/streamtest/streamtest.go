@@ -12,7 +12,7 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/bus/embedded"
-	"github.com/hookrail/hookrail/processors/audit"
+	"github.com/hookrail/hookrail/processors/internal/stream/tail"
 )
 
 // Deadline is long enough for any event on a busy machine.
@@ -34,7 +34,7 @@ func Start(t testing.TB, maxPayload int32) *Server {
 	t.Cleanup(func() { s.nats.Close() })
 	s.options.Listen = strings.TrimPrefix(s.nats.URL(), "nats://")
 	s.JS = s.Connect()
-	require.NoError(t, audit.EnsureStream(t.Context(), s.JS))
+	require.NoError(t, tail.EnsureStream(t.Context(), s.JS))
 	return s
 }
 
@@ -91,7 +91,7 @@ func (s *Server) StoreText(subject, text string) {
 // Recreate deletes the audit stream and makes an empty one.
 func (s *Server) Recreate() {
 	require.NoError(s.t, s.JS.DeleteStream(s.t.Context(), bus.AuditStream))
-	require.NoError(s.t, audit.EnsureStream(s.t.Context(), s.JS))
+	require.NoError(s.t, tail.EnsureStream(s.t.Context(), s.JS))
 }
 
 // Await fails the test unless the condition comes true.

@@ -1,0 +1,30 @@
+package tail
+
+import (
+	"context"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/streams"
+)
+
+// StreamConfig returns the settings of a new audit stream.
+func StreamConfig() jetstream.StreamConfig {
+	return jetstream.StreamConfig{
+		Name:        bus.AuditStream,
+		Description: "Hookrail: one record per decision",
+		Subjects:    []string{bus.AuditSubjects, bus.OpsSubjects},
+		Storage:     jetstream.FileStorage,
+		Discard:     jetstream.DiscardNew,
+		DenyDelete:  true,
+		DenyPurge:   true,
+		Metadata:    map[string]string{"hookrail.format": "1"},
+	}
+}
+
+// EnsureStream creates the audit stream if it is missing.
+func EnsureStream(ctx context.Context, js jetstream.JetStream) error {
+	_, err := streams.Open(ctx, js, StreamConfig())
+	return err
+}
