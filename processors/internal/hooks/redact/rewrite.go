@@ -105,7 +105,7 @@ func rewriteContent(detector *detect.Detector, event *bus.Event, replace detect.
 	}
 	switch event.Point {
 	case bus.BeforeModel:
-		if out, changed := detector.Prompt(event.Model.Prompt, replace); changed {
+		if out, changed := detector.Prompt(event.Tenant, event.Model.Prompt, replace); changed {
 			changes.Prompt = out
 		}
 	case bus.BeforeTool:

@@ -5,11 +5,9 @@ import (
 	"crypto/sha256"
 	"errors"
 	"strings"
-	"sync"
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hookrail/hookrail/processors"
@@ -30,31 +28,21 @@ const (
 	// A longer text is sent in chunks, since models have limits, and a text that grows then keeps its cached start.
 	maxChunkBytes       = 8 << 10
 	maxParallelRequests = 8
-	// The cache holds no text. At about 200 bytes an entry and 32 a finding, these keep it under 30 MB.
-	maxCachedChunks = 65_536
-	maxCachedSpans  = 400_000
 )
 
 // service is a detector that is asked over HTTP, with what it has answered.
 type service struct {
 	number   int
 	analyzer *presidio
-
-	mutex       sync.Mutex
-	cache       *simplelru.LRU[[sha256.Size]byte, []detect.Span]
-	cachedSpans int
+	cache    *detect.Cache[[sha256.Size]byte, detect.Span]
 }
 
-func newService(config ServiceConfig, number int) (s *service, err error) {
+func newService(config ServiceConfig, number int) (*service, error) {
 	if config.Type == "" {
 		return nil, errors.New("type is missing; it must be presidio")
 	}
-	s = &service{number: number}
-	if s.analyzer, err = newPresidio(config); err != nil {
-		return nil, err
-	}
-	s.cache, err = simplelru.NewLRU(maxCachedChunks, func(_ [sha256.Size]byte, spans []detect.Span) { s.cachedSpans -= len(spans) })
-	return s, err
+	analyzer, err := newPresidio(config)
+	return &service{number, analyzer, detect.NewCache[[sha256.Size]byte, detect.Span]()}, err
 }
 
 // find returns the values in each text.
@@ -87,24 +75,14 @@ func (s *service) findInChunk(ctx context.Context, tenant, chunk string) ([]dete
 	}
 	// With the tenant in the key, the time that an answer takes tells nothing of other tenants' texts.
 	key := sha256.Sum256(identity.Framed(nil, tenant, chunk))
-	s.mutex.Lock()
-	spans, cached := s.cache.Get(key)
-	s.mutex.Unlock()
-	if cached {
+	if spans, cached := s.cache.Get(key); cached {
 		return spans, nil
 	}
 	spans, err := s.analyzer.analyze(ctx, chunk)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		s.cache.Add(key, spans)
 	}
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	s.cache.Remove(key)
-	s.cache.Add(key, spans)
-	for s.cachedSpans += len(spans); s.cachedSpans > maxCachedSpans; {
-		s.cache.RemoveOldest()
-	}
-	return spans, nil
+	return spans, err
 }
 
 // firstChunk ends a chunk where a name is least likely to be cut: after a line, else a sentence, else a word.

@@ -3,6 +3,7 @@ package detect
 import (
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -57,6 +58,30 @@ func BenchmarkPeople1MiB(b *testing.B) {
 	for b.Loop() {
 		d.JSON(raw, redact)
 	}
+}
+
+// BenchmarkConversation sends 100 turns that grow to 400 KB, with and without remembering the earlier ones.
+func BenchmarkConversation(b *testing.B) {
+	var prompts [][]byte
+	var turns []string
+	for i := range 100 {
+		turns = append(turns, fmt.Sprintf(`{"role":"user","content":"%d %s"}`, i, escape(mixedText(3700))))
+		prompts = append(prompts, []byte("["+strings.Join(turns, ",")+"]"))
+	}
+	b.Run("remembering", func(b *testing.B) {
+		for tenant := 0; b.Loop(); tenant++ {
+			for _, prompt := range prompts {
+				scrubber().Prompt(strconv.Itoa(tenant), prompt, redact)
+			}
+		}
+	})
+	b.Run("afresh", func(b *testing.B) {
+		for b.Loop() {
+			for _, prompt := range prompts {
+				ScrubJSON(prompt)
+			}
+		}
+	})
 }
 
 func BenchmarkProse1MiB(b *testing.B) {

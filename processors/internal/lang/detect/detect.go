@@ -42,6 +42,7 @@ type Detector struct {
 	patterns     []*pattern
 	allow        *regexp.Regexp
 	placeholders *placeholders
+	turns        *turns
 	keys         *keyIndex
 	people       *people.Finder           // nil unless labelled values are wanted
 	known        *Known                   // see WithKnown
@@ -53,7 +54,7 @@ type Replace func(kind Kind, value string) string
 
 // New compiles the options.
 func New(o Options) (*Detector, error) {
-	d := &Detector{kinds: map[Kind]bool{}, placeholders: newPlaceholders(o.Placeholders, o.OtherKinds), keys: indexOfKeys()}
+	d := &Detector{kinds: map[Kind]bool{}, placeholders: newPlaceholders(o.Placeholders, o.OtherKinds), keys: indexOfKeys(), turns: newTurns()}
 	if o.Detect == nil && len(o.Patterns) == 0 {
 		o.Detect = []string{"pii", "secrets"}
 	}
@@ -154,6 +155,7 @@ func ScrubJSON(raw []byte) []byte {
 type edit struct {
 	start, end int
 	text       string
+	origin
 }
 
 func sortEdits(edits []edit) {

@@ -155,6 +155,6 @@ func liftEdits(edits []edit, s string, start int) {
 		return raw
 	}
 	for i, e := range edits {
-		edits[i] = edit{rawOffset(e.start), rawOffset(e.end), escape(e.text)}
+		edits[i] = edit{rawOffset(e.start), rawOffset(e.end), escape(e.text), origin{e.kind, e.depth + 1}}
 	}
 }

@@ -95,9 +95,12 @@ func withoutEscapes(value string) (plain, escapes string) {
 	return view(kept), view(taken)
 }
 
-// offset turns a place in the raw text into one in the folded text.
+// offset turns a place in the raw text into one in the folded text. A place inside a unit counts as its start.
 func (f folding) offset(raw int) int {
 	n := sort.Search(len(f.units), func(i int) bool { return f.units[i].rawEnd > raw })
+	if n < len(f.units) {
+		raw = min(raw, f.units[n].rawStart)
+	}
 	if n == 0 {
 		return raw
 	}

@@ -91,7 +91,7 @@ func (m *Matches) visit(s string, edits []edit) []edit {
 			m.Found, m.ordinals = append(m.Found, strings.Clone(s[match[0]:match[1]])), append(m.ordinals, m.visited)
 		} else if m.next < len(m.ordinals) && m.ordinals[m.next] == m.visited {
 			if value, known := m.values[m.Found[m.next]]; known {
-				edits = append(edits, edit{match[0], match[1], value})
+				edits = append(edits, edit{start: match[0], end: match[1], text: value})
 			}
 			m.next++
 		}

@@ -7,9 +7,10 @@ import (
 
 // Prompt is JSON for a model's prompt. It leaves whole what the provider itself must use: the
 // address of an image or a file that it fetches, and the values that a schema allows.
-func (d *Detector) Prompt(raw []byte, replace Replace) (out []byte, changed bool) {
+// It remembers what it found in the tenant's earlier prompts.
+func (d *Detector) Prompt(tenant string, raw []byte, replace Replace) (out []byte, changed bool) {
 	w := newWalker(d, replace)
-	w.prompt = true
+	w.prompt, w.tenant = true, tenant
 	defer func() {
 		w.prompt = false
 		w.release()

@@ -159,12 +159,14 @@ func FuzzMadeUpCarry(f *testing.F) {
 	d, err := New(Options{Detect: []string{"pii", "secrets"}, Patterns: []string{`\b.a`}})
 	require.NoError(f, err)
 	for i, text := range corpus.Texts() {
-		f.Add(text, uint16(i), i%2 == 0)
+		f.Add(text, i%2 == 0)
 	}
-	f.Fuzz(func(t *testing.T, text string, cut uint16, last bool) {
-		carry := stream{text: text}.carry(int(cut)%(len(text)+1), len(text))
-		if _, err := d.Piece(bus.Piece{Carry: carry, Last: last}, named); err != nil {
-			require.ErrorIs(t, err, errReleased)
+	f.Fuzz(func(t *testing.T, text string, last bool) {
+		for cut := range min(len(text), 100) + 1 {
+			carry := stream{text: text}.carry(cut, len(text))
+			if _, err := d.Piece(bus.Piece{Carry: carry, Last: last}, named); err != nil {
+				require.ErrorIs(t, err, errReleased)
+			}
 		}
 	})
 }

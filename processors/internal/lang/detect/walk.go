@@ -27,8 +27,11 @@ type walker struct {
 	replace Replace // when nil, only kinds is filled
 	prompt  bool    // see Detector.Prompt
 	kinds   []Kind
+	tenant  string // of a prompt
+	// unchanged counts the values that were found and left, of which edits has no trace.
+	unchanged int
 
-	literal *Matches // in place of the three above
+	literal *Matches // in place of all the above
 
 	edits   []edit
 	open    []container
@@ -156,6 +159,7 @@ func (w *walker) name(s string, start, end int, escaped bool) {
 	if edits := w.edits[firstEdit:]; len(edits) > 0 {
 		entry.edited, entry.text, top.renamed = true, view(splice(text, edits)), true
 		liftEdits(edits, s, start)
+		edits[0].kind = "" // What a name becomes depends on the others.
 	}
 	w.names = append(w.names, entry)
 }
@@ -179,17 +183,26 @@ func (w *walker) numberRepeatedNames(s string, names []memberName) {
 		}
 		uses[n.text+suffix] = 1
 		if suffix != "" {
-			w.edits = append(w.edits, edit{n.end, n.end, suffix})
+			w.edits = append(w.edits, edit{start: n.end, end: n.end, text: suffix})
 		}
 	}
 }
 
 // str adds the edits for the string whose contents are s[start:end].
 func (w *walker) str(s string, start, end int, escaped bool, m *member, level int) {
-	text, firstEdit := s[start:end], len(w.edits)
-	if w.prompt && level == 0 && w.usedByProvider(m.name, text) {
+	switch {
+	case !w.prompt || level > 0:
+	case w.usedByProvider(m.name, s[start:end]):
+		return
+	case end-start >= shortestRemembered && w.scanner.known == nil && w.scanner.other == nil:
+		w.rememberedStr(s, start, end, escaped, m)
 		return
 	}
+	w.decodedStr(s, start, end, escaped, m, level)
+}
+
+func (w *walker) decodedStr(s string, start, end int, escaped bool, m *member, level int) {
+	text, firstEdit := s[start:end], len(w.edits)
 	if escaped {
 		w.decoded[level] = unescape(w.decoded[level][:0], text)
 		text = view(w.decoded[level])
@@ -229,14 +242,20 @@ func (w *walker) text(s string, m *member) {
 
 func (w *walker) replaceSpans(s string, spans []span) {
 	for _, found := range spans {
-		value, codes := s[found.start:found.end], ""
-		if found.kind != Pattern {
-			value, codes = withoutEscapes(value)
-		}
-		if text, ok := w.replacement(found.kind, value); ok {
-			w.edits = append(w.edits, edit{found.start, found.end, text + codes})
+		if text, ok := w.replacementWithCodes(found.kind, s[found.start:found.end]); ok {
+			w.edits = append(w.edits, edit{found.start, found.end, text, origin{kind: found.kind}})
 		}
 	}
+}
+
+// replacementWithCodes moves the colour codes within a value to after its replacement.
+func (w *walker) replacementWithCodes(kind Kind, value string) (string, bool) {
+	codes := ""
+	if kind != Pattern {
+		value, codes = withoutEscapes(value)
+	}
+	text, ok := w.replacement(kind, value)
+	return text + codes, ok
 }
 
 // number turns a number into a string if the whole of it is a value to replace.
@@ -254,7 +273,7 @@ func (w *walker) number(s string, start, end int, top *container) {
 	}
 	if found := w.scanner.scan(digits, m); len(found) == 1 && found[0].end-found[0].start == len(digits) {
 		if text, ok := w.replacement(found[0].kind, digits); ok {
-			w.edits = append(w.edits, edit{start, end, `"` + escape(text) + `"`})
+			w.edits = append(w.edits, edit{start: start, end: end, text: `"` + escape(text) + `"`})
 		}
 	}
 }
@@ -267,5 +286,8 @@ func (w *walker) replacement(kind Kind, value string) (string, bool) {
 		return "", false
 	}
 	text := w.replace(kind, strings.Clone(value))
+	if text == value {
+		w.unchanged++
+	}
 	return text, text != value
 }
