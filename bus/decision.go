@@ -117,6 +117,16 @@ type HookRun struct {
 	Reason  string `json:"reason,omitzero"`
 	// Changed names what the hook changed, such as "tool.args".
 	Changed []string `json:"changed,omitzero"`
+	// EstimatedTokens is the size that a budget took the prompt to have, if the event gave none.
+	EstimatedTokens int64 `json:"estimated_tokens,omitzero"`
+	// Memory is what its expressions read with times() and remembered().
+	Memory []MemoryRead `json:"memory,omitzero"`
+}
+
+// MemoryRead is how many times a remember hook had remembered what a rule asked for.
+type MemoryRead struct {
+	Name  string `json:"name"`
+	Count int64  `json:"count"`
 }
 
 // HookOutcome is how a hook's run ended.

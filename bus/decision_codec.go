@@ -107,6 +107,12 @@ func (w *writer) hookRuns(name string, runs []HookRun) {
 		w.string("code", string(run.Code))
 		w.string("reason", run.Reason)
 		w.raw("changed", stringsJSON(run.Changed))
+		w.count("estimated_tokens", run.EstimatedTokens)
+		if run.Memory != nil {
+			// Names and numbers can always be written.
+			reads, _ := json.Marshal(run.Memory, allowLoneSurrogates)
+			w.raw("memory", reads)
+		}
 		w.end()
 	}
 	w.buf = append(w.buf, ']')

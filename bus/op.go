@@ -31,7 +31,7 @@ const (
 
 // Action is something that an operator did.
 type Action struct {
-	// Action is "approve", "decline", "set_limit", "top_up", "take_back", "stop" or "resume";
+	// Action is "approve", "decline", "set_limit", "top_up", "take_back", "clear_memory", "stop" or "resume";
 	// or "change_config", by a worker that has put another version of the configuration in force.
 	Action string `json:"action"`
 	By     string `json:"by"`

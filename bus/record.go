@@ -33,7 +33,9 @@ type Record struct {
 	// Name is the tool, the model, or the handoff's target as the hooks left it.
 	Name string `json:"name,omitzero"`
 	// ReroutedFrom is the target that the agent asked for, if a hook changed it.
-	ReroutedFrom    string      `json:"rerouted_from,omitzero"`
+	ReroutedFrom string `json:"rerouted_from,omitzero"`
+	// HandoffFrom is the agent that hands off. Earlier versions did not record it.
+	HandoffFrom     string      `json:"handoff_from,omitzero"`
 	Annotations     Annotations `json:"annotations,omitzero"`
 	Iteration       int64       `json:"iteration,omitzero"`
 	ContextTokens   int64       `json:"context_tokens,omitzero"`
@@ -164,6 +166,7 @@ func (w *writer) recordedCall(r *Record) {
 	w.end()
 	w.string("name", r.Name)
 	w.string("rerouted_from", r.ReroutedFrom)
+	w.string("handoff_from", r.HandoffFrom)
 	w.raw("annotations", r.Annotations.json())
 	w.count("iteration", r.Iteration)
 	w.count("context_tokens", r.ContextTokens)

@@ -58,6 +58,8 @@ type Outcome struct {
 	Edit *Edit
 	// Replayed says that this event's approval was already granted to an earlier request.
 	Replayed bool
+	// EstimatedTokens is the size that the hook took a prompt to have, for the record.
+	EstimatedTokens int64
 	// Undo gives back what the hook reserved. It is called if the call will not be made after all.
 	Undo func(context.Context)
 }

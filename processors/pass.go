@@ -77,7 +77,7 @@ func (p *pass) try(ctx context.Context, s *step) (outcome Outcome, enforce bool)
 }
 
 func (p *pass) succeeded(run *bus.HookRun, outcome *Outcome) {
-	run.Outcome = bus.HookOutcome(outcome.Verdict)
+	run.Outcome, run.EstimatedTokens = bus.HookOutcome(outcome.Verdict), outcome.EstimatedTokens
 	if outcome.Interrupt != nil {
 		run.Outcome = bus.OutcomePaused
 	}

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 
@@ -15,20 +16,22 @@ import (
 	"github.com/hookrail/hookrail/processors/internal/lang/strictyaml"
 	"github.com/hookrail/hookrail/processors/internal/lang/suggest"
 	"github.com/hookrail/hookrail/processors/internal/policy/loader"
-	"github.com/hookrail/hookrail/processors/internal/policy/trial"
 )
 
+// defaultStart is a Monday noon, so that a case goes the same way on every day.
+var defaultStart = time.Date(2030, time.January, 7, 12, 0, 0, 0, time.UTC)
+
 type testCase struct {
-	Name   string                `yaml:"name"`
-	Tenant string                `yaml:"tenant"`
-	Agent  string                `yaml:"agent"`
-	Point  bus.Point             `yaml:"point" enum:"before_model,after_model,before_tool,after_tool,before_handoff"`
-	Event  *yaml.Node            `yaml:"event"`
-	Stubs  map[string]*yaml.Node `yaml:"stubs"`
-	Expect expectation           `yaml:"expect"`
+	Name string `yaml:"name"`
+	sending
+	Steps []*yaml.Node          `yaml:"steps"`
+	Run   *yaml.Node            `yaml:"run"`
+	At    time.Time             `yaml:"at"`
+	Stubs map[string]*yaml.Node `yaml:"stubs"`
 
 	node  *yaml.Node
-	event *bus.Event
+	run   bus.Run
+	steps []*step
 	// stubs holds a nil hook for one that times out.
 	stubs map[string]processors.Hook
 }
@@ -59,14 +62,11 @@ func (c *testCase) parse(doc *strictyaml.Document, hooks []string) error {
 	if err := doc.Decode(c.node, c); err != nil {
 		return err
 	}
-	if c.Name = strings.TrimSpace(c.Name); c.Name == "" || c.Event == nil || c.Event.Kind != yaml.MappingNode {
-		return doc.Errorf(c.node, "a case needs a name, and an event such as {tool: {name: search}}")
+	if c.Name = strings.TrimSpace(c.Name); c.Name == "" || (c.Steps == nil && (c.Event == nil || c.Event.Kind != yaml.MappingNode)) {
+		return doc.Errorf(c.node, "a case needs a name, and an event such as {tool: {name: search}} or steps")
 	}
-	if err := c.parseEvent(doc); err != nil {
+	if err := cmp.Or(c.parseRun(doc), c.parseSteps(doc, hooks)); err != nil {
 		return err
-	}
-	if err := c.Expect.parse(hooks); err != nil {
-		return doc.Errorf(strictyaml.Lookup(c.node, "expect"), "%w", err)
 	}
 	for name, node := range c.Stubs {
 		if err := checkHookName(name, hooks); err != nil {
@@ -88,15 +88,40 @@ func checkHookName(name string, hooks []string) error {
 	return fmt.Errorf("the configuration has no hook named %q; %s", name, suggest.Nearest(name, hooks))
 }
 
-func (c *testCase) parseEvent(doc *strictyaml.Document) (err error) {
-	if err := checkMembers(doc, c.Event, reflect.TypeFor[bus.Data]()); err != nil {
+func (c *testCase) parseRun(doc *strictyaml.Document) (err error) {
+	if c.Run == nil {
+		return nil
+	}
+	if err := checkMembers(doc, c.Run, reflect.TypeFor[bus.Run]()); err != nil {
 		return err
 	}
-	data := strictyaml.JSON(c.Event)
-	c.event, err = bus.ParseData(cmp.Or(c.Point, trial.PointOf(data)), data)
-	c.event.Tenant, c.event.Agent, c.event.ID = cmp.Or(c.Tenant, "default"), cmp.Or(c.Agent, "test"), c.Name
-	if err = cmp.Or(err, bus.CheckName(c.event.Tenant), bus.CheckName(c.event.Agent)); err != nil {
-		return doc.Errorf(c.Event, "the event is refused: %w", err)
+	if c.run, err = bus.ParseRun(strictyaml.JSON(c.Run)); err != nil {
+		return doc.Errorf(c.Run, "the run is refused: %w", err)
+	}
+	return nil
+}
+
+func (c *testCase) parseSteps(doc *strictyaml.Document, hooks []string) error {
+	own := &step{sending: c.sending, node: c.node}
+	if c.Steps == nil {
+		c.steps = []*step{own}
+	} else if own.Event != nil || own.Point != "" || own.expects() {
+		return doc.Errorf(c.node, "in a case with steps, event, point and expect belong to each step")
+	}
+	for _, node := range c.Steps {
+		s := &step{node: node}
+		if err := doc.Decode(node, s); err != nil {
+			return err
+		}
+		c.steps = append(c.steps, s)
+	}
+	for _, s := range c.steps {
+		if err := s.parse(doc, c, hooks); err != nil {
+			return err
+		}
+	}
+	if !slices.ContainsFunc(c.steps, (*step).expects) {
+		return doc.Errorf(strictyaml.Lookup(c.node, "expect"), "the case expects nothing; give expect a verdict, code, hook, reason, paused, output, changes or hooks")
 	}
 	return nil
 }

@@ -45,7 +45,7 @@ type Result struct {
 	Passed bool   `json:"passed"`
 	// Differences says in words how the decision is not the one expected.
 	Differences []string `json:"differences"`
-	// Hooks is what each hook did.
+	// Hooks is what each hook did with the last event that was sent.
 	Hooks      []bus.HookRun `json:"hooks"`
 	DurationUS int64         `json:"duration_us"`
 }
@@ -73,7 +73,9 @@ func Run(ctx context.Context, path string, options Options) (*Report, error) {
 	if report.Config == "" {
 		return nil, fmt.Errorf("%s names no configuration; add `config: hookrail.yaml`, or give one with -c", path)
 	}
-	loaded, err := loader.Load(report.Config, loader.Options{Types: options.Types, Logger: slog.New(slog.DiscardHandler), LookupEnv: f.lookupEnv})
+	fleet := trial.NewFleet()
+	defer fleet.Close()
+	loaded, err := loader.Load(report.Config, loader.Options{Types: options.Types, State: fleet.State, Logger: slog.New(slog.DiscardHandler), LookupEnv: f.lookupEnv})
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +84,7 @@ func Run(ctx context.Context, path string, options Options) (*Report, error) {
 		return nil, err
 	}
 	for _, test := range tests {
-		result, err := test.run(ctx, loaded)
+		result, err := test.play(ctx, loaded, fleet)
 		if err = cmp.Or(ctx.Err(), err); err != nil {
 			return nil, doc.Errorf(test.node, "%w", err)
 		}
@@ -125,16 +127,30 @@ func (f *file) lookupEnv(name string) (string, bool) {
 	return os.LookupEnv(name)
 }
 
-func (c *testCase) run(ctx context.Context, loaded *loader.Config) (Result, error) {
+// play stops at the first step that is not as expected, as those after it build on it.
+func (c *testCase) play(ctx context.Context, loaded *loader.Config, fleet *trial.Fleet) (Result, error) {
 	chain, err := stubbed(loaded, c.stubs)
 	if err != nil {
 		return Result{}, err
 	}
-	start := time.Now()
-	ran, err := trial.Run(ctx, chain, *c.event)
-	if err != nil {
-		return Result{}, err
+	fleet.Reset(cmp.Or(c.At, defaultStart))
+	p, start := &playing{testCase: c, loaded: loaded, chain: chain, fleet: fleet, calls: map[string]string{}}, time.Now()
+	result := Result{Name: c.Name, Line: c.node.Line}
+	for i := 0; i < len(c.steps) && result.Differences == nil; i++ {
+		differences, err := p.play(ctx, c.steps[i])
+		if err != nil {
+			return Result{}, err
+		}
+		for _, difference := range differences {
+			if c.Steps != nil {
+				difference = fmt.Sprintf("step %d, on line %d: %s", i+1, c.steps[i].node.Line, difference)
+			}
+			result.Differences = append(result.Differences, difference)
+		}
 	}
-	differences := c.Expect.compare(ran, c.stubs)
-	return Result{c.Name, c.node.Line, len(differences) == 0, differences, ran.Decision.Explain, time.Since(start).Microseconds()}, nil
+	if p.last != nil {
+		result.Hooks = p.last.Decision.Explain
+	}
+	result.Passed, result.DurationUS = result.Differences == nil, time.Since(start).Microseconds()
+	return result, nil
 }

@@ -2,7 +2,6 @@ package cases
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -19,7 +18,7 @@ import (
 
 type expectation struct {
 	Verdict bus.Verdict         `yaml:"verdict" enum:"continue,handled,deny"`
-	Code    bus.Code            `yaml:"code" enum:"policy,token_limit,budget,approval_declined,too_large,hook_error,hook_timeout"`
+	Code    bus.Code            `yaml:"code" enum:"policy,token_limit,budget,approval_declined,invalid_event,too_large,hook_error,hook_timeout"`
 	Hook    string              `yaml:"hook"`
 	Reason  string              `yaml:"reason"`
 	Paused  *bool               `yaml:"paused"`
@@ -40,9 +39,6 @@ func keysOf(path string) []string {
 func (e *expectation) parse(hooks []string) error {
 	if e.Reason = strings.TrimSpace(e.Reason); len(e.Hooks) == 0 {
 		e.Hooks = nil
-	}
-	if reflect.ValueOf(*e).IsZero() {
-		return errors.New("the case expects nothing; give expect a verdict, code, hook, reason, paused, output, changes or hooks")
 	}
 	if err := checkHookName(e.Hook, hooks); e.Hook != "" && err != nil {
 		return err
@@ -146,7 +142,7 @@ func (e *expectation) compare(ran *trial.Result, stubs map[string]processors.Hoo
 	}
 	// A broken rule denies too, and must not pass for one that works.
 	_, isStubbed := stubs[d.Hook]
-	if (d.Code == bus.CodeHookError || d.Code == bus.CodeHookTimeout) && e.Code == "" && e.Hooks[d.Hook] == "" && !isStubbed {
+	if (d.Code == bus.CodeHookError || d.Code == bus.CodeHookTimeout || d.Code == bus.CodeInvalidEvent) && e.Code == "" && e.Hooks[d.Hook] == "" && !isStubbed {
 		found = append(found, d.Reason+" Mend the hook, give it a stub, or expect the code "+string(d.Code)+".")
 	}
 	return found

@@ -59,7 +59,7 @@ func Event(data string) *bus.Event {
 func Decide(ctx context.Context, chain *processors.Chain, event *bus.Event) (*Result, error) {
 	sent := *event
 	sent.Tenant, sent.Agent = cmp.Or(sent.Tenant, "acme"), cmp.Or(sent.Agent, "bot")
-	ran, err := trial.Run(ctx, chain, sent)
+	ran, err := trial.Run(ctx, sent, chain.Run)
 	if err != nil {
 		return nil, fmt.Errorf("the event is refused: %w", err)
 	}

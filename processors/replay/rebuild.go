@@ -50,7 +50,9 @@ func rebuild(r *bus.Record) *rebuilt {
 		e.Handoff = bus.Handoff{Target: cmp.Or(r.ReroutedFrom, r.Name), Reason: payload.Reason, Context: payload.Context}
 		b.content("handoff.reason", nil)
 		b.content("handoff.context", payload.Context)
-		b.lack(NeverStored, "handoff", "from")
+		if e.Handoff.From = r.HandoffFrom; r.HandoffFrom == "" {
+			b.lack(NeverStored, "handoff", "from")
+		}
 	}
 	if r.Result != nil {
 		b.result(r.Result, payload.Output)

@@ -2,16 +2,17 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
-	"slices"
 	"time"
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors/audit"
 	"github.com/hookrail/hookrail/processors/config"
 	"github.com/hookrail/hookrail/processors/internal/policy/loader"
+	"github.com/hookrail/hookrail/processors/internal/policy/trial"
 )
 
 // Reason says why a record was not judged.
@@ -19,27 +20,29 @@ type Reason string
 
 // The reasons. Explain puts each in words.
 const (
-	NoPayload   Reason = "no_payload"
-	Scrubbed    Reason = "scrubbed"
-	RunContext  Reason = "run_context"
-	NeverStored Reason = "never_stored"
-	HookNotRun  Reason = "hook_not_run"
-	ByWorker    Reason = "denied_by_worker"
-	TimedOut    Reason = "timed_out"
-	Superseded  Reason = "superseded"
+	NoPayload    Reason = "no_payload"
+	Scrubbed     Reason = "scrubbed"
+	RunContext   Reason = "run_context"
+	NeverStored  Reason = "never_stored"
+	HookNotRun   Reason = "hook_not_run"
+	ByWorker     Reason = "denied_by_worker"
+	TimedOut     Reason = "timed_out"
+	Superseded   Reason = "superseded"
+	UnknownState Reason = loader.UnknownState
 )
 
 // Explain returns the reason in words.
 func (r Reason) Explain() string {
 	return map[Reason]string{
-		NoPayload:   "no payload is stored (see audit.payloads)",
-		Scrubbed:    "the content was scrubbed or changed before it was stored",
-		RunContext:  "run.context is never stored",
-		NeverStored: "extra, model.run_usage and handoff.from are never stored",
-		HookNotRun:  "remote and stateful hooks are not run",
-		ByWorker:    "the worker denied the call, not the chain",
-		TimedOut:    "a hook timed out when the call was made",
-		Superseded:  "the recorded decision was never sent",
+		NoPayload:    "no payload is stored (see audit.payloads)",
+		Scrubbed:     "the content was scrubbed or changed before it was stored",
+		RunContext:   "run.context is never stored",
+		NeverStored:  "extra and model.run_usage are never stored, and older records lack handoff.from",
+		HookNotRun:   "remote hooks, new approvals and reversible masking are not run",
+		UnknownState: "a budget or memory rests on calls that were not judged, or are not in the history",
+		ByWorker:     "the worker denied the call, not the chain",
+		TimedOut:     "a hook timed out, or JetStream was unavailable, when the call was made",
+		Superseded:   "the recorded decision was never sent",
 	}[r]
 }
 
@@ -56,39 +59,46 @@ type Options struct {
 	ConfigText string
 	// Types holds the hook types of one's own that it names. Their hooks are not run.
 	Types map[string]config.Type
+	// Filtered says that the entries are a selection from each tenant's, so that the state that they build is not whole.
+	Filtered bool
 	// Progress, if set, is told now and then how far the replay has come.
 	Progress func(records int, reached time.Time)
 }
 
 // Run judges each record among entries, which come from [audit.Read] or [audit.ReadExport].
-// It writes nothing, and runs no remote or stateful hook.
+// It writes nothing, and runs no remote hook. Budgets, memory and handoff limits run on state in
+// memory, which follows the operators' actions among the entries.
 func Run(ctx context.Context, entries iter.Seq2[audit.Entry, error], options Options) (*Report, error) {
-	candidate, err := loader.Open(options.ConfigFile, options.ConfigText, loader.Options{Types: options.Types})
-	if err != nil {
+	s := &simulation{fleet: trial.NewFleet(), filtered: options.Filtered, stopped: map[callKey]bool{}}
+	defer s.fleet.Close()
+	var err error
+	if s.candidate, err = loader.Open(options.ConfigFile, options.ConfigText, loader.Options{Types: options.Types, State: s.fleet.State}); err != nil {
 		return nil, err
 	}
-	rehearsal, err := candidate.Rehearse()
-	if err != nil {
+	if s.rehearsal, err = s.candidate.Rehearse(); err != nil {
 		return nil, fmt.Errorf("preparing the chain: %w", err)
 	}
-	totals := newTally(candidate.Version)
-	recent := newWindow(totals.add)
-	read := 0
-	for entry, err := range entries {
-		if err == nil {
-			err = ctx.Err()
-		}
-		if err != nil {
-			return nil, err
-		}
-		if entry.Record == nil {
-			continue
-		}
-		recent.add(judge(ctx, rehearsal, &entry), entry.Record.Supersedes)
-		if read++; read%progressEvery == 0 && options.Progress != nil {
-			options.Progress(read, entry.Record.Time)
+	totals := newTally(s.candidate.Version)
+	recent, judged := newWindow(totals.add), 0
+	s.found = func(f finding, r *bus.Record) {
+		recent.add(f, r.Supersedes)
+		if judged++; judged%progressEvery == 0 && options.Progress != nil {
+			options.Progress(judged, r.Time)
 		}
 	}
+	first := true
+	for entry, err := range entries {
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return nil, err
+		}
+		if first {
+			s.cutShort, first = entry.Sequence > 1, false
+		}
+		if entry.Record != nil || entry.Op != nil {
+			s.add(ctx, entry)
+		}
+	}
+	s.flush(ctx)
 	recent.flush()
 	return totals.finish(), nil
 }
@@ -101,48 +111,4 @@ type finding struct {
 	// reason is set if the record was not judged, with the hook that stood in the way, if one did.
 	reason Reason
 	hook   string
-}
-
-// workerCodes are denials that come from the event's form, its timing or an operator, whatever the chain.
-var workerCodes = []bus.Code{
-	bus.CodeInvalidEvent, bus.CodeTooLarge, bus.CodeExpired, bus.CodeStopped, bus.CodeOverloaded, bus.CodeAuditUnavailable,
-}
-
-func judge(ctx context.Context, rehearsal *loader.Rehearsal, entry *audit.Entry) finding {
-	r := entry.Record
-	f := finding{id: r.ID()}
-	if slices.Contains(workerCodes, r.Code) || !r.Point.IsValid() {
-		f.reason = ByWorker
-		return f
-	}
-	b := rebuild(r)
-	decision, doubt := rehearsal.Run(ctx, b.event, b.unknown)
-	was, now := verdictOf(r.Verdict, r.Interrupt), verdictOf(decision.Verdict, decision.Interrupt)
-	switch {
-	case doubt != nil && doubt.Needs != nil:
-		f.reason, f.hook = Reason(doubt.Needs.Cause), doubt.Hook
-	case doubt != nil:
-		f.reason, f.hook = HookNotRun, doubt.Hook
-	case was == now:
-	case timedOut(r, decision.Hook):
-		f.reason = TimedOut
-	default:
-		f.change = newChange(entry, was, now, &decision)
-	}
-	return f
-}
-
-// timedOut reports whether a difference may be due to the load of the day and not to the chain.
-func timedOut(r *bus.Record, settlesNow string) bool {
-	return r.Code == bus.CodeHookTimeout ||
-		slices.ContainsFunc(r.Hooks, func(run bus.HookRun) bool {
-			return run.Name == settlesNow && run.Outcome == bus.OutcomeTimeout && !run.Shadow
-		})
-}
-
-func verdictOf(verdict bus.Verdict, interrupt *bus.Interrupt) bus.Verdict {
-	if interrupt != nil {
-		return Paused
-	}
-	return verdict
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors/internal/lang/detect"
+	"github.com/hookrail/hookrail/processors/internal/lang/expr"
 	"github.com/hookrail/hookrail/processors/internal/store/identity"
 	"github.com/hookrail/hookrail/processors/internal/store/ledger"
 	"github.com/hookrail/hookrail/processors/internal/store/table"
@@ -61,8 +62,8 @@ func (s *Store) TopUp(ctx context.Context, key BudgetKey, amount string, by Oper
 func (s *Store) Adjust(ctx context.Context, a Adjustment, by Operator) (Account, error) {
 	ctx, cancel := context.WithTimeout(ctx, table.OperatorTimeout)
 	defer cancel()
-	if a.Tenant == "" || a.Hook == "" || len(a.Key) > ledger.MaxKeyBytes || (a.Key != "" && a.ID != "") {
-		return Account{}, fmt.Errorf("%w: name a tenant, a hook, and either an id or a key of at most %d bytes", ErrInvalid, ledger.MaxKeyBytes)
+	if a.Tenant == "" || a.Hook == "" || len(a.Key) > expr.MaxKeyBytes || (a.Key != "" && a.ID != "") {
+		return Account{}, fmt.Errorf("%w: name a tenant, a hook, and either an id or a key of at most %d bytes", ErrInvalid, expr.MaxKeyBytes)
 	}
 	if err := cmp.Or(checkNames(a.Tenant, a.ID), by.check(), by.mayAct(a.Tenant)); err != nil {
 		return Account{}, err

@@ -20,6 +20,7 @@ type Unit string
 const (
 	Tokens Unit = "tokens"
 	USD    Unit = "usd"
+	Amount Unit = "amount"
 	Calls  Unit = "calls"
 )
 

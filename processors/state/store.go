@@ -1,5 +1,5 @@
 // Package state lets an operator's program read and change what a fleet shares in
-// JetStream: budgets, approvals and stops. Each change is recorded in the audit stream.
+// JetStream: budgets, approvals, memory and stops. Each change is recorded in the audit stream.
 package state
 
 import (
@@ -12,6 +12,7 @@ import (
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors/internal/store/approvals"
 	"github.com/hookrail/hookrail/processors/internal/store/ledger"
+	"github.com/hookrail/hookrail/processors/internal/store/memory"
 	"github.com/hookrail/hookrail/processors/internal/store/table"
 	"github.com/hookrail/hookrail/processors/internal/store/vault"
 )
@@ -34,6 +35,7 @@ var (
 type Store struct {
 	ledger                              *ledger.Ledger
 	accounts, approvals, control, audit table.Table
+	memory                              *memory.Store
 	index                               *approvals.Index
 	// vault is nil with no state key.
 	vault *vault.Vault
@@ -67,7 +69,7 @@ func NewWithKey(conn *nats.Conn, stateKey string) (*Store, error) {
 func newStore(js jetstream.JetStream, now func() time.Time) *Store {
 	accounts, rows := table.New(js, table.LedgerStream), table.New(js, table.ApprovalStream)
 	return &Store{
-		accounts: accounts, ledger: ledger.New(accounts, now), now: now,
+		accounts: accounts, ledger: ledger.New(accounts, now), memory: memory.New(accounts, nil, now), now: now,
 		approvals: rows, index: approvals.NewIndex(rows), control: table.New(js, table.ControlStream), audit: table.New(js, bus.AuditStream),
 	}
 }

@@ -143,7 +143,7 @@ func (w *Worker) send(r *request, reply *nats.Msg) {
 }
 
 func (w *Worker) runChain(ctx context.Context, r *request) *processors.Result {
-	result := r.version.Chain.Run(ctx, r.event)
+	result := r.version.Decide(ctx, r.version.Chain, r.event)
 	if !r.version.Explain {
 		result.Decision.Explain = nil
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/hookrail/hookrail/processors/internal/policy/loader"
 	"github.com/hookrail/hookrail/processors/internal/store/control"
 	"github.com/hookrail/hookrail/processors/internal/store/ledger"
+	"github.com/hookrail/hookrail/processors/internal/store/memory"
 	"github.com/hookrail/hookrail/processors/internal/store/table"
 	"github.com/hookrail/hookrail/processors/internal/store/vault"
 )
@@ -48,6 +49,7 @@ func (w *Worker) openState(js jetstream.JetStream) (err error) {
 		Now:       time.Now,
 		PublicURL: strings.TrimSuffix(strings.TrimRight(w.options.PublicURL, "/"), "/console"),
 	}
+	w.state.Memory = memory.New(table.New(js, table.LedgerStream), w.state.Vault, time.Now)
 	return nil
 }
 

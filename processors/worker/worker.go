@@ -251,6 +251,7 @@ func (w *Worker) Drain(ctx context.Context) error {
 	w.background.Wait()
 	writerErr := w.writer.Close(ctx)
 	w.state.Ledger.Close(ctx)
+	w.state.Memory.Close(ctx)
 	w.control.Close()
 	if w.conn.IsConnected() {
 		// The last replies may still be in the connection's buffer.

@@ -14,6 +14,7 @@ import (
 	"github.com/hookrail/hookrail/processors"
 	"github.com/hookrail/hookrail/processors/internal/lang/expr"
 	"github.com/hookrail/hookrail/processors/internal/store/ledger"
+	"github.com/hookrail/hookrail/processors/internal/store/memory"
 	"github.com/hookrail/hookrail/processors/internal/store/table"
 	"github.com/hookrail/hookrail/processors/internal/store/vault"
 )
@@ -33,13 +34,14 @@ type Env struct {
 
 // State is access to what the fleet shares. The zero value is none.
 type State struct {
-	Ledger *ledger.Ledger
-	Vault  *vault.Vault
+	Ledger    *ledger.Ledger
+	Memory    *memory.Store
+	Vault     *vault.Vault
+	Approvals table.Rows
+	// Now is the clock that stored rows are dated by.
+	Now func() time.Time
 	// PublicURL is where people reach the console, with no slash at its end, or empty.
 	PublicURL string
-	Approvals table.Rows
-	// Now is the clock that the state is kept by.
-	Now func() time.Time
 }
 
 // Spec is a hook with one entry's settings, and what it says of itself.
@@ -52,6 +54,9 @@ type Spec struct {
 	Check func(processors.Selector) (warning string, _ error)
 	// Expressions are the CEL programs in its settings, which the loader gives the names of their file.
 	Expressions []*expr.Program
+	// Remembered is set by a hook that other hooks' expressions can name. Bind, if set, is given those of its own file.
+	Remembered *expr.Remembered
+	Bind       func(own expr.Names) error
 	// Restricts is for a hook that can only keep calls or data back, so that an included file may have it with no grant.
 	Restricts bool
 
@@ -66,6 +71,8 @@ type Spec struct {
 
 	// Stateful is for a hook that cannot run without State, and Encrypts for one that needs the state key too.
 	Stateful, Encrypts bool
+	// Simulation, if set, lets replay run a stateful hook on State in memory.
+	Simulation *Simulation
 	// Idempotent is for a hook that knows a retry by itself. A journal would let one
 	// pass unreserved, or on an approval that has expired, so `durable` is ignored.
 	Idempotent bool
@@ -84,6 +91,20 @@ type Spec struct {
 	Masks, Reveals []Path
 	// Patterns are users' own for what it masks, which records are scrubbed of too.
 	Patterns []string
+}
+
+// Simulation is what replay must know of a stateful hook, to tell when it has lost track of its state.
+type Simulation struct {
+	// Per, one of the hook's Expressions, gives the key of its state. With nil, a tenant has one.
+	Per *expr.Program
+	// Until returns when all that a call at that time has left is gone.
+	Until func(time.Time) time.Time
+	// Reads, if set, returns the parts of an event that the hook reads beside its expressions.
+	Reads func(*bus.Event) []Path
+	// Complete, if set, returns the event with what the hook can take from the record of its hooks.
+	Complete func(*bus.Event, []bus.HookRun) *bus.Event
+	// Clears names the other hooks whose state it changes.
+	Clears []string
 }
 
 // Path is a member of an event and any keys within it, such as {"tool", "args", "to"}.

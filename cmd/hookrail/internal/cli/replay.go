@@ -30,7 +30,7 @@ func newReplayCommand() *cobra.Command {
 		Use:   "replay -c NEW.yaml [EXPORT]",
 		Short: "Try a configuration on the audit history, and see which verdicts would change",
 		Long: "Try a configuration on the audit history, or on a file from `hookrail audit export`, and see which verdicts would change.\n" +
-			"It writes nothing, and runs no remote or stateful hook.",
+			"It writes nothing, and runs no remote hook. Budgets, memory and handoff limits are simulated.",
 		Example: "  hookrail replay -c new.yaml --since 7d --max-changed 1%",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -64,11 +64,13 @@ func (f *replayFlags) replay(cmd *cobra.Command, files []string) (report *replay
 	if err != nil {
 		return nil, err
 	}
+	filtered := filter != audit.Filter{Tenant: filter.Tenant, Since: filter.Since, Until: filter.Until, Ops: filter.Ops}
+	filter.Ops = true
 	query := audit.Query{Filter: filter, OnUnreadable: warnUnreadable(cmd)}
 	run := func(entries iter.Seq2[audit.Entry, error]) (err error) {
 		shown := newReplayProgress(cmd)
 		defer shown.clear()
-		report, err = replay.Run(cmd.Context(), entries, replay.Options{ConfigFile: f.config, Progress: shown.update})
+		report, err = replay.Run(cmd.Context(), entries, replay.Options{ConfigFile: f.config, Filtered: filtered, Progress: shown.update})
 		return err
 	}
 	if len(files) == 0 {

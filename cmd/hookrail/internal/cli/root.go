@@ -58,6 +58,7 @@ func newRoot() *cobra.Command {
 	add(groupOperate, newStatusCommand())
 	add(groupOperate, newBudgetsCommand())
 	add(groupOperate, newApprovalsCommand())
+	add(groupOperate, newMemoryCommand())
 	add(groupOperate, newStopCommand())
 	add(groupOperate, newResumeCommand())
 	add(groupOperate, newBenchCommand())

@@ -62,5 +62,8 @@ func explainedHook(run *bus.HookRun) []string {
 	if len(run.Changed) > 0 {
 		detail = strings.TrimSpace("changed " + strings.Join(run.Changed, ", ") + " " + detail)
 	}
-	return []string{run.Name, outcome, took, detail}
+	for _, read := range run.Memory {
+		detail += fmt.Sprintf(" (memory of %s: %d)", read.Name, read.Count)
+	}
+	return []string{run.Name, outcome, took, strings.TrimSpace(detail)}
 }

@@ -1,5 +1,5 @@
 // Package budget is the hook that holds a tenant, a user or any other key to a limit of
-// tokens, dollars or calls, across all workers. It reserves; the worker settles.
+// tokens, dollars, calls or an amount, across all workers. It reserves; the worker settles.
 package budget
 
 import (
@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/big"
 	"time"
 
 	"github.com/hookrail/hookrail/bus"
@@ -19,8 +20,9 @@ import (
 
 // Config is the hook's settings.
 type Config struct {
-	Unit    ledger.Unit      `yaml:"unit" enum:"tokens,usd,calls" doc:"What is counted. Default: tokens."`
+	Unit    ledger.Unit      `yaml:"unit" enum:"tokens,usd,calls,amount" doc:"What is counted. Default: tokens."`
 	Limit   Number           `yaml:"limit" doc:"The most that one key may use in a window. With 0, only keys that an operator has funded go on."`
+	Amount  string           `yaml:"amount" doc:"For the unit amount: a CEL expression for the number that the call takes, such as tool.args.amount."`
 	Per     string           `yaml:"per" doc:"A CEL expression whose value is the key, within the tenant. Default: the whole tenant."`
 	Window  ledger.Window    `yaml:"window" enum:"minute,hour,day,month,none" doc:"When use starts again, by the UTC calendar. Default: none."`
 	Prices  map[string]Price `yaml:"prices" doc:"For usd: a model's name or glob, and its dollars per million tokens. The most exact match counts."`
@@ -50,19 +52,20 @@ const (
 
 // Hook is a budget in a chain.
 type Hook struct {
-	budget   ledger.Budget
-	accounts *ledger.Ledger
-	per      *expr.Program
-	prices   priceList
-	output   int64
-	message  string
-	timeout  time.Duration
+	budget      ledger.Budget
+	accounts    *ledger.Ledger
+	per, amount *expr.Program
+	perText     string
+	prices      priceList
+	output      int64
+	message     string
+	timeout     time.Duration
 }
 
 // New returns the hook. Use is kept under its name, and apart in shadow mode. It keeps
 // to timeout by itself, so that it can run inline.
 func New(config Config, name string, shadow bool, timeout time.Duration, accounts *ledger.Ledger) (*Hook, error) {
-	h := &Hook{accounts: accounts, timeout: timeout, message: config.Message, output: *cmp.Or(config.DefaultOutput, new(int64(defaultOutput)))}
+	h := &Hook{accounts: accounts, perText: config.Per, timeout: timeout, message: config.Message, output: *cmp.Or(config.DefaultOutput, new(int64(defaultOutput)))}
 	h.budget = ledger.Budget{
 		Hook: name, Shadow: shadow, Unit: cmp.Or(config.Unit, ledger.Tokens), Window: cmp.Or(config.Window, ledger.NoWindow),
 		HoldFor: cmp.Or(config.HoldFor, defaultHoldFor), Release: config.Abandoned == "release", KeepFor: cmp.Or(config.KeepFor, defaultKeepFor),
@@ -75,6 +78,8 @@ func New(config Config, name string, shadow bool, timeout time.Duration, account
 		return nil, errors.New("a budget in usd needs prices")
 	case !inDollars && len(config.Prices) > 0:
 		return nil, errors.New("prices count only with unit: usd")
+	case (h.budget.Unit == ledger.Amount) != (config.Amount != ""):
+		return nil, errors.New("unit: amount and the setting amount go together")
 	case h.output < 0:
 		return nil, errors.New("default_output_tokens must be 0 or more")
 	case h.budget.HoldFor > maxHoldFor:
@@ -94,20 +99,30 @@ func New(config Config, name string, shadow bool, timeout time.Duration, account
 			return nil, fmt.Errorf("per: %w", err)
 		}
 	}
+	if config.Amount != "" {
+		if h.amount, err = expr.Compile(config.Amount); err != nil {
+			return nil, fmt.Errorf("amount: %w", err)
+		}
+	}
 	return h, nil
 }
 
-// Points is before_model, and for calls also before_tool.
+// countsUsage is false for the units whose cost is known before the call.
+func (h *Hook) countsUsage() bool {
+	return h.budget.Unit != ledger.Calls && h.budget.Unit != ledger.Amount
+}
+
+// Points is before_model, and for calls and amounts also before_tool.
 func (h *Hook) Points() []bus.Point {
-	if h.budget.Unit == ledger.Calls {
+	if !h.countsUsage() {
 		return []bus.Point{bus.BeforeModel, bus.BeforeTool}
 	}
 	return []bus.Point{bus.BeforeModel}
 }
 
 // Run reserves the most that the call is expected to use.
-func (h *Hook) Run(ctx context.Context, event *bus.Event) (processors.Outcome, error) {
-	if event.CallID == "" && (h.budget.Unit != ledger.Calls || h.budget.Release) {
+func (h *Hook) Run(ctx context.Context, event *bus.Event) (outcome processors.Outcome, _ error) {
+	if event.CallID == "" && (h.countsUsage() || h.budget.Release) {
 		return hooktype.Invalid("a budget needs call_id to settle the call"), nil
 	}
 	claim, err := h.claim(ctx, event)
@@ -119,11 +134,16 @@ func (h *Hook) Run(ctx context.Context, event *bus.Event) (processors.Outcome, e
 	case err != nil:
 		return hooktype.Failed(err)
 	case refusal == nil:
-		return processors.Outcome{Undo: undo}, nil
+		outcome.Undo = undo
 	case h.message != "":
-		return processors.Outcome{Verdict: bus.Handled, Output: bus.String(h.message), Reason: h.reason(refusal)}, nil
+		outcome = processors.Outcome{Verdict: bus.Handled, Output: bus.String(h.message), Reason: h.reason(refusal)}
+	default:
+		outcome = processors.Outcome{Verdict: bus.Deny, Code: bus.CodeBudget, Reason: h.reason(refusal)}
 	}
-	return processors.Outcome{Verdict: bus.Deny, Code: bus.CodeBudget, Reason: h.reason(refusal)}, nil
+	if event.Model.ContextTokens <= 0 {
+		outcome.EstimatedTokens = claim.Usage.InputTokens
+	}
+	return outcome, nil
 }
 
 func (h *Hook) claim(ctx context.Context, event *bus.Event) (ledger.Claim, error) {
@@ -131,20 +151,15 @@ func (h *Hook) claim(ctx context.Context, event *bus.Event) (ledger.Claim, error
 	if !event.Expires.IsZero() && event.Expires.Before(claim.Deadline) {
 		claim.Deadline = event.Expires
 	}
+	var err error
 	if h.per != nil {
-		key, err := h.per.JSON(ctx, event)
-		if err != nil {
-			return claim, err
-		}
-		switch claim.Key = bus.Text(key); {
-		case claim.Key == "" || string(key) == "null":
-			return claim, processors.Failf("the event has no value for the budget's `per` key")
-		case len(claim.Key) > ledger.MaxKeyBytes:
-			return claim, processors.Failf("the budget's `per` key is over %d bytes", ledger.MaxKeyBytes)
-		}
+		claim.Key, err = h.per.Key(ctx, event, "the budget's `per` key")
 	}
-	if h.budget.Unit == ledger.Calls {
-		return claim, nil
+	if err == nil && h.amount != nil {
+		claim.Amount, err = h.amountOf(ctx, event)
+	}
+	if err != nil || !h.countsUsage() {
+		return claim, err
 	}
 	model := &event.Model
 	claim.Usage = bus.Usage{InputTokens: model.ContextTokens, OutputTokens: model.MaxOutputTokens}
@@ -163,10 +178,32 @@ func (h *Hook) claim(ctx context.Context, event *bus.Event) (ledger.Claim, error
 
 func (h *Hook) reason(refusal *ledger.Refusal) string {
 	b := &refusal.Account
-	reason := fmt.Sprintf("Budget %s has %s of %s %s left, and this call needs %s.",
-		b.Hook, b.Unit.Format(refusal.Left), b.Unit.Format(b.Ceiling()), b.Unit, b.Unit.Format(refusal.Needed))
+	unit := " " + string(b.Unit)
+	if b.Unit == ledger.Amount {
+		unit = ""
+	}
+	reason := fmt.Sprintf("Budget %s has %s of %s%s left, and this call needs %s.",
+		b.Hook, b.Unit.Format(refusal.Left), b.Unit.Format(b.Ceiling()), unit, b.Unit.Format(refusal.Needed))
 	if b.Reopens().IsZero() {
 		return reason + " It does not reopen; an operator can top it up."
 	}
 	return reason + " It reopens at " + b.Reopens().Format(time.RFC3339) + "."
+}
+
+// amountOf goes by the digits that were sent, with no floating point on the way.
+func (h *Hook) amountOf(ctx context.Context, event *bus.Event) (int64, error) {
+	value, err := h.amount.JSON(ctx, event)
+	if err != nil {
+		return 0, err
+	}
+	exact, isNumber := new(big.Rat).SetString(string(value))
+	if !isNumber {
+		return 0, processors.Failf("the budget's `amount` is not a number")
+	}
+	digits, _ := exact.FloatPrec()
+	amount, err := ledger.Amount.Parse(exact.FloatString(digits))
+	if err != nil {
+		return 0, processors.Failf("the budget's `amount` is refused: %w", err)
+	}
+	return amount, nil
 }

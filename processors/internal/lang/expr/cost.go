@@ -10,7 +10,11 @@ import (
 	"cel.dev/cel-go/common/types/traits"
 )
 
-const bytesPerCost = 16
+const (
+	bytesPerCost = 16
+	// lookUpCost is that of reading memory for one value.
+	lookUpCost = 1000
+)
 
 // costBySize prices the calls that read a whole value. CEL counts one for a helper,
 // and for an operator on users' JSON, which would let a loop do quadratic work unseen.
@@ -29,6 +33,10 @@ func (costBySize) CallCost(function, _ string, args []ref.Val, _ ref.Val) *uint6
 		for _, arg := range args {
 			text, _ := arg.(types.String)
 			size += len(text)
+		}
+	case timesFunction:
+		if values, _ := args[2].(traits.Lister); values != nil && values.Size() != types.IntZero {
+			size = sizeOf(values.Get(types.IntZero)) + lookUpCost*bytesPerCost
 		}
 	case "sets.contains", "sets.equivalent", "sets.intersects":
 		for _, arg := range args {

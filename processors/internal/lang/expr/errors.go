@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -26,7 +27,8 @@ func (s *schema) explain(source string, issue *cel.Error) error {
 	if found == nil || strings.Contains(message, "did you mean") {
 		return fmt.Errorf("%s, at column %d of the expression%s", message, issue.Location.Column()+1, operatorHint(message))
 	}
-	known := append(s.childrenOf(""), helperNames...)
+	known := slices.Concat(s.childrenOf(""), helperNames, []string{"remembered", "times"})
+	known = slices.DeleteFunc(known, func(name string) bool { return name == memoryVariable })
 	if strings.HasPrefix(message, "undefined field") {
 		parent := ""
 		for path, m := range s.members {

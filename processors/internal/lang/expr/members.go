@@ -109,7 +109,8 @@ var eventSchema = sync.OnceValue(func() *schema {
 	})
 	l.json("result.output", noText, func(s *scope) bus.JSON { return s.event.Result.Output })
 	l.json("extra", noObject, func(s *scope) bus.JSON { return s.event.Extra })
-	return build(l)
+	l[memoryVariable] = &member{kind: cel.DynType, get: func(s *scope) ref.Val { return memoryHolder{scope: s} }}
+	return build(l, memoryFunctions()...)
 })
 
 var recordSchema = sync.OnceValue(func() *schema {
@@ -157,14 +158,16 @@ var recordSchema = sync.OnceValue(func() *schema {
 // hooksJSON writes the members that a record leaves out when they are zero, so that a condition can read them.
 func hooksJSON(runs []bus.HookRun) bus.JSON {
 	type whole struct {
-		Name       string          `json:"name"`
-		Outcome    bus.HookOutcome `json:"outcome"`
-		DurationUS int64           `json:"duration_us"`
-		Shadow     bool            `json:"shadow"`
-		Ignored    bool            `json:"ignored"`
-		Code       bus.Code        `json:"code"`
-		Reason     string          `json:"reason"`
-		Changed    []string        `json:"changed"`
+		Name            string           `json:"name"`
+		Outcome         bus.HookOutcome  `json:"outcome"`
+		DurationUS      int64            `json:"duration_us"`
+		Shadow          bool             `json:"shadow"`
+		Ignored         bool             `json:"ignored"`
+		Code            bus.Code         `json:"code"`
+		Reason          string           `json:"reason"`
+		Changed         []string         `json:"changed"`
+		EstimatedTokens int64            `json:"estimated_tokens"`
+		Memory          []bus.MemoryRead `json:"memory"`
 	}
 	list := make([]whole, len(runs))
 	for i, run := range runs {

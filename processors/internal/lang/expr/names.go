@@ -21,6 +21,8 @@ const listsName = "lists"
 type Names struct {
 	lists map[string]ref.Val
 	all   ref.Val
+	// Memories has the remember hooks, by the names that the file knows them by.
+	Memories map[string]*Remembered
 }
 
 // WithLists returns n with more lists, which hide those of the same name. Items are strings, numbers or booleans.
@@ -68,8 +70,14 @@ func listsOf(s *scope) ref.Val {
 	return s.names.all
 }
 
-// Bind gives the program the names of its file, and refuses a name that is not among them. Call it before the program runs.
-func (p *Program) Bind(names Names) error {
+// Bind gives the program the name of its hook and the names of its file, and refuses a
+// name that is not among them. Call it before the program runs.
+func (p *Program) Bind(owner string, names Names) error {
+	for _, name := range p.recalls {
+		if _, err := names.Remembered(name); err != nil {
+			return err
+		}
+	}
 	for _, path := range p.paths {
 		if path[0] != listsName {
 			continue
@@ -81,6 +89,6 @@ func (p *Program) Bind(names Names) error {
 			return fmt.Errorf("there is no list %q; %s", path[1], suggest.Nearest(path[1], slices.Collect(maps.Keys(names.lists))))
 		}
 	}
-	p.names = names
+	p.owner, p.names = owner, names
 	return nil
 }

@@ -35,6 +35,9 @@ type Program struct {
 	never    bool
 	warnings []string
 	names    Names
+	// owner is the hook whose expression this is. recalls has the remember hooks that it names.
+	owner   string
+	recalls []string
 }
 
 // Compile compiles an expression of any type over an event.
@@ -64,7 +67,7 @@ func (s *schema) compile(source string, isCondition bool) (*Program, error) {
 		return nil, err
 	}
 	p := &Program{source: source, kind: checked.OutputType().Kind(), reads: s.reads(root), paths: s.paths(root), member: s.members[pathOf(root)]}
-	p.warnings = s.hopelessLiterals(root)
+	p.warnings, p.recalls = s.hopelessLiterals(root), recallsOf(root)
 	options := []cel.ProgramOption{cel.EvalOptions(cel.OptOptimize), cel.CustomDecoratorV2(exactNumbers), cel.CustomDecoratorV2(scriptCalls)}
 	// Counting cost doubles the time, and only a loop can do more than linear work.
 	if len(ast.MatchDescendants(root, ast.KindMatcher(ast.ComprehensionKind))) > 0 {
@@ -137,8 +140,12 @@ func (p *Program) IsAbsent(ctx context.Context, event *bus.Event) bool {
 	return p.member != nil && p.member.kind != cel.BoolType && !p.member.isSet(s)
 }
 
-func (p *Program) eval(s *scope) (ref.Val, error) {
-	value, _, err := p.program.Eval(s)
+func (p *Program) eval(s *scope) (value ref.Val, err error) {
+	if p.recalls != nil && s.memory != nil {
+		value, err = p.evalWithMemory(s)
+	} else {
+		value, _, err = p.program.Eval(s)
+	}
 	if err != nil {
 		return nil, p.withoutContent(err)
 	}

@@ -32,7 +32,7 @@ const typePrefix = "hookrail."
 
 // build declares the members that hold the leaves, and makes the environment.
 // Nothing here depends on input, so a failure is a bug.
-func build(leaves map[string]*member) *schema {
+func build(leaves map[string]*member, more ...cel.EnvOption) *schema {
 	registry, err := types.NewRegistry()
 	if err != nil {
 		panic(err)
@@ -50,7 +50,7 @@ func build(leaves map[string]*member) *schema {
 	for _, name := range s.childrenOf("") {
 		options = append(options, cel.Variable(name, s.members[name].kind))
 	}
-	if s.env, err = cel.NewEnv(slices.Concat(options, helpers(), setFunctions())...); err != nil {
+	if s.env, err = cel.NewEnv(slices.Concat(options, helpers(), setFunctions(), more)...); err != nil {
 		panic(err)
 	}
 	return s

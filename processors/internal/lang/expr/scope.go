@@ -16,6 +16,9 @@ type scope struct {
 	event  *bus.Event
 	record *bus.Record
 	names  *Names
+	// memory and count are set for an expression that reads memory.
+	memory Memory
+	count  Counter
 
 	// inUse guards a shared scope against a hook that timed out and is still running.
 	inUse  sync.Mutex
@@ -53,6 +56,13 @@ func (p *Program) acquire(ctx context.Context, event *bus.Event) *scope {
 		s.inUse.Lock()
 	}
 	s.schema, s.event, s.names = eventSchema(), event, &p.names
+	if p.recalls != nil {
+		if s.memory, s.count = MemoryOf(ctx), nil; s.memory != nil {
+			s.count = func(hook, key string, value []byte) (int64, error) {
+				return s.memory.Times(ctx, p.owner, hook, key, value)
+			}
+		}
+	}
 	return s
 }
 

@@ -72,6 +72,11 @@ func (b *builtHook) dependsOn() []path {
 		return hooktype.Paths("tool", "model", "handoff", "result")
 	}
 	paths := slices.Concat(b.reads(), pathsOf(b.Expressions), b.Masks, b.Reveals)
+	for _, program := range slices.Concat(b.conditions, b.Expressions) {
+		for _, read := range program.Memories() {
+			paths = append(paths, read.Per.Paths()...)
+		}
+	}
 	if b.AsksPerson {
 		return paths
 	}
@@ -80,8 +85,9 @@ func (b *builtHook) dependsOn() []path {
 
 // stream holds a reply for a hook that could work on pieces, if its journal or its condition needs the whole.
 func (b *builtHook) stream(durable bool) bus.StreamMode {
-	readsResult := slices.ContainsFunc(b.reads(), func(p path) bool { return p[0] == "result" })
-	if b.Stream == "" || (b.Stream == bus.StreamLive && (durable || readsResult)) {
+	// Memory can change between two pieces.
+	varies := slices.ContainsFunc(b.reads(), func(p path) bool { return p[0] == "result" }) || slices.ContainsFunc(b.conditions, (*expr.Program).ReadsMemory)
+	if b.Stream == "" || (b.Stream == bus.StreamLive && (durable || varies)) {
 		return bus.StreamHeld
 	}
 	return b.Stream

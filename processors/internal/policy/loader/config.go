@@ -21,7 +21,6 @@ import (
 	"github.com/hookrail/hookrail/processors/internal/consume/metrics"
 	"github.com/hookrail/hookrail/processors/internal/consume/observers"
 	"github.com/hookrail/hookrail/processors/internal/hooktype"
-	"github.com/hookrail/hookrail/processors/internal/lang/expr"
 	"github.com/hookrail/hookrail/processors/internal/lang/strictyaml"
 	"github.com/hookrail/hookrail/processors/internal/store/ledger"
 	"github.com/hookrail/hookrail/processors/internal/stream/recorder"
@@ -72,10 +71,11 @@ type Config struct {
 	// Warnings names what loads, but may not do what was meant.
 	Warnings []string
 
-	path    string
-	files   files
-	options Options
-	built   []*builtHook
+	path      string
+	files     files
+	options   Options
+	built     []*builtHook
+	remembers bool
 }
 
 // file is the top level of a configuration.
@@ -133,14 +133,6 @@ type loading struct {
 	errs        []error
 }
 
-// expression is a program that has yet to be given its file's names.
-type expression struct {
-	program *expr.Program
-	source  *source
-	node    *yaml.Node
-	entry   string
-}
-
 func (l *loading) read(path string) ([]byte, error) {
 	text, err := l.files.read(path)
 	l.config.files[path] = l.files[path]
@@ -181,7 +173,10 @@ func (l *loading) load() (err error) {
 	if _, err := recorder.New(l.config.Audit); err != nil {
 		return main.Errorf(strictyaml.Lookup(root, "audit"), "audit: %w", err)
 	}
-	if err := cmp.Or(l.loadConsumers(&f), l.bindExpressions(), l.checkIncludedMasks()); err != nil {
+	if err := cmp.Or(l.loadConsumers(&f), l.bindNames()); err != nil {
+		return err
+	}
+	if err := l.checkIncludedMasks(); err != nil {
 		return err
 	}
 	l.warnOfOrder()
@@ -202,18 +197,6 @@ func (l *loading) addEntries(from *source, nodes []*yaml.Node) {
 			l.errs = append(l.errs, err)
 		}
 	}
-}
-
-func (l *loading) bindExpressions() error {
-	for _, e := range l.expressions {
-		if err := e.program.Bind(e.source.names); err != nil {
-			return e.source.errorIn(e.entry, e.node, "when", err)
-		}
-		for _, warning := range e.program.Warnings() {
-			l.warn(e.source, e.node, "%s: %s", e.entry, warning)
-		}
-	}
-	return nil
 }
 
 // errorIn names the entry, such as "hook pii", in an error at its own line or else at the key's.

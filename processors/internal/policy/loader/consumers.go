@@ -101,7 +101,7 @@ func (l *loading) buildObserver(node *yaml.Node) (observers.Observer, error) {
 			return fail("when", err)
 		}
 		observer.When = when.HoldsFor
-		l.expressions = append(l.expressions, expression{when, l.main, node, "observer " + entry.Name})
+		l.expressions = append(l.expressions, expression{when, l.main, node, "observer", entry.Name, false})
 		if entry.Pauses == "" {
 			observer.FirstPauseOnly = slices.ContainsFunc(when.Reads(), func(member string) bool { return strings.HasPrefix(member, "interrupt") })
 		}
@@ -111,7 +111,7 @@ func (l *loading) buildObserver(node *yaml.Node) (observers.Observer, error) {
 	return observer, nil
 }
 
-var actionNames = []string{"approve", "decline", "set_limit", "top_up", "take_back", "stop", "resume", "change_config"}
+var actionNames = []string{"approve", "decline", "set_limit", "top_up", "take_back", "stop", "resume", "clear_memory", "change_config"}
 
 func isNoAction(glob string) bool {
 	return !slices.ContainsFunc(actionNames, func(name string) bool { return match.Glob(glob, name) || match.Glob(glob, name+"_unconfirmed") })

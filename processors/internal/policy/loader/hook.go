@@ -117,6 +117,9 @@ func (l *loading) addHook(from *source, node *yaml.Node, entry *hookEntry) error
 	if built.step.Selector, err = entry.selector(spec.DefaultPoints, spec.Hook.Points()); err != nil {
 		return fail("points", err)
 	}
+	if spec.Remembered != nil {
+		l.declare(from, spec.Remembered)
+	}
 	if from.isIncluded() && !from.confine(built) {
 		l.warn(from, node, "hook %s never runs: its include selects none of its calls", entry.Name)
 		return nil
@@ -130,7 +133,7 @@ func (l *loading) addHook(from *source, node *yaml.Node, entry *hookEntry) error
 		built.conditions, programs = append(built.conditions, when), append(programs, when)
 	}
 	for _, program := range programs {
-		l.expressions = append(l.expressions, expression{program, from, node, "hook " + entry.Name})
+		l.expressions = append(l.expressions, expression{program, from, node, "hook", entry.Name, env.Shadow})
 	}
 	if err := l.finishHook(built, entry); err != nil {
 		return fail("type", err)

@@ -35,6 +35,8 @@ type includedFile struct {
 type source struct {
 	*strictyaml.Document
 	names expr.Names
+	// remembered has its remember hooks. The main file has those of all files.
+	remembered map[string]*expr.Remembered
 
 	// The rest is set for an included file. prefix is "NAME/", of the include.
 	prefix   string
@@ -77,7 +79,7 @@ func (l *loading) include(node *yaml.Node, entry *hookEntry) (*source, []*yaml.N
 		if s.when, err = entry.condition(expr.CompileCondition); err != nil {
 			return fail("when", err)
 		}
-		l.expressions = append(l.expressions, expression{s.when, l.main, node, "hook " + entry.Name})
+		l.expressions = append(l.expressions, expression{s.when, l.main, node, "hook", entry.Name, s.shadow})
 	}
 	nodes, err := l.readIncluded(s, &settings)
 	if err != nil {

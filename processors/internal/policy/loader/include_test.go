@@ -64,6 +64,8 @@ func TestWhatAnIncludedFileMayNotDo(t *testing.T) {
 		{plain, "hooks: [{name: a/b, type: deny}]", "cannot have a slash"},
 		{plain, "hooks: []\naudit: {payloads: true}", `team.yaml:2: hook team: an included file holds only hooks and lists, not "audit"`},
 		{plain, "hooks: [{name: a, type: deny, when: 'run.id in lists.sharde'}]", `there is no list "sharde"; did you mean "shared"?`},
+		{"hooks: [{name: seen, type: remember}, {name: team, type: include, with: {file: team.yaml}}]",
+			`hooks: [{name: a, type: remember, when: 'remembered("seen")', with: {clears: seen}}]`, "clears takes only hooks of the same file"},
 		{plain, "lists: {a: [[1]]}", "must be text, a number"},
 		{includeWith("", "env: [TEAM_*]"), `hooks: [{name: a, type: deny, with: {reason: "${TEAM_A} ${SECRET}"}}]`, "SECRET is not among them"},
 		{includeWith("", "types: [sett]"), "hooks: []", `did you mean "set"?`},

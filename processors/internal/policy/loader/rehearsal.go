@@ -7,19 +7,20 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
+	"github.com/hookrail/hookrail/processors/internal/hooktype"
 	"github.com/hookrail/hookrail/processors/internal/lang/expr"
 )
 
-// Rehearsal runs a chain on events that are known only in part, as those rebuilt
-// from records are. It has no effects: it runs no remote, stateful or custom hook.
-type Rehearsal struct{ chain *processors.Chain }
-
-// Unknown is a part of an event whose value is not known.
-type Unknown struct {
-	// Path is a member, such as {"tool", "args"}, and any keys within it.
-	Path []string
-	// Cause is the caller's own word for why.
-	Cause string
+// Rehearsal runs a chain on events that are known only in part, as those rebuilt from records are.
+// It runs the hooks that have no effects, and those that say how to simulate them. It is not safe for parallel calls.
+type Rehearsal struct {
+	config    *Config
+	chain     *processors.Chain
+	hooks     map[string]*partialHook
+	simulated []*partialHook
+	uncertain uncertain
+	// start is the time of the first event.
+	start time.Time
 }
 
 // Doubt is why a rehearsal has no verdict.
@@ -30,134 +31,94 @@ type Doubt struct {
 	Needs *Unknown
 }
 
-// Rehearse returns the rehearsal of a configuration that was loaded with no State.
+// Rehearse returns the rehearsal of a configuration that was loaded with State in memory.
 func (c *Config) Rehearse() (*Rehearsal, error) {
+	r := &Rehearsal{config: c, hooks: map[string]*partialHook{}}
 	var steps []processors.Step
 	for _, built := range c.built {
-		if built.step.Shadow {
+		if built.step.Shadow || (built.Silent && built.step.ContinueOnError) {
 			continue
 		}
-		u, err := newPartialHook(built)
-		if err != nil {
-			return nil, err
+		u := &partialHook{builtHook: built, rehearsal: r, partials: map[*expr.Program]*expr.Partial{}}
+		programs := slices.Concat(built.conditions, built.Expressions)
+		if r.hooks[built.info.Name] = u; built.Simulation != nil {
+			r.simulated = append(r.simulated, u)
 		}
-		if u.Silent && built.step.ContinueOnError {
-			continue
+		for _, program := range programs {
+			var err error
+			if u.partials[program], err = program.Partial(); err != nil {
+				return nil, err
+			}
 		}
 		step := built.step
 		// How long a hook takes here says nothing of how long it would have taken.
 		step.Hook, step.When, step.Inline, step.Timeout = u, u.applies, true, time.Hour
 		steps = append(steps, step)
 	}
-	chain, err := processors.NewChain(steps...)
-	return &Rehearsal{chain}, err
+	var err error
+	r.chain, err = processors.NewChain(steps...)
+	return r, err
 }
 
-// Run decides an event. If it returns a doubt, the decision means nothing.
-func (r *Rehearsal) Run(ctx context.Context, event *bus.Event, unknown []Unknown) (bus.Decision, *Doubt) {
-	k := &knowledge{unknown: unknown}
-	result := r.chain.Run(expr.WithCache(context.WithValue(ctx, knowledgeKey{}, k)), event)
-	return result.Decision, k.doubt
+// HasState reports whether the chain has a hook that is simulated.
+func (r *Rehearsal) HasState() bool { return r.simulated != nil }
+
+// Rehearsed is what became of one event.
+type Rehearsed struct {
+	*processors.Result
+	// Doubt, if set, says that the decision means nothing.
+	Doubt *Doubt
+	// ReadUntil is set if the chain read state, to when all that this held before the first event is gone.
+	ReadUntil time.Time
 }
 
-// knowledge is what is not known of one event at this place in the chain.
-type knowledge struct {
-	unknown []Unknown
-	// written is what hooks have set, which is known even within something that is not.
-	written [][]string
-	doubt   *Doubt
-}
-
-type knowledgeKey struct{}
-
-func knowledgeOf(ctx context.Context) *knowledge {
-	k, _ := ctx.Value(knowledgeKey{}).(*knowledge)
-	return k
-}
-
-// neededBy returns an unknown part on which an expression's value rests, if there is one.
-func (k *knowledge) neededBy(ctx context.Context, event *bus.Event, e *expr.Partial) *Unknown {
-	var candidates []*Unknown
-	var paths [][]string
-	for i := range k.unknown {
-		if u := &k.unknown[i]; e.MayRead(u.Path, k.written) {
-			candidates, paths = append(candidates, u), append(paths, u.Path)
-		}
+// Run decides an event at the State's time. recorded is what the hooks did when the call was made.
+// With keep false, the event leaves nothing in memory.
+func (r *Rehearsal) Run(ctx context.Context, event *bus.Event, unknown []Unknown, recorded []bus.HookRun, keep bool) Rehearsed {
+	k := &knowledge{unknown: unknown, recorded: recorded, now: r.config.options.State.Now()}
+	if r.start.IsZero() {
+		r.start = k.now
 	}
-	if len(paths) == 0 || !e.Needs(ctx, event, paths) {
-		return nil
+	ctx = expr.WithCache(context.WithValue(ctx, knowledgeKey{}, k))
+	if !keep {
+		result := r.chain.Run(expr.WithMemory(ctx, r.config.options.State.Memory.Begin(event)), event)
+		return Rehearsed{result, k.doubt, k.readUntil}
 	}
-	for _, u := range candidates[1:] {
-		if u.Cause != candidates[0].Cause && e.Needs(ctx, event, [][]string{u.Path}) {
-			return u
-		}
+	result := r.config.Decide(ctx, r.chain, event)
+	if k.doubt != nil && r.HasState() {
+		r.loseTrack(expr.WithMemory(ctx, r.config.options.State.Memory.Begin(event)), k, result.Event)
 	}
-	return candidates[0]
-}
-
-// learn notes that a hook has given a path a value of its own.
-func (k *knowledge) learn(path ...string) {
-	k.unknown = slices.DeleteFunc(slices.Clone(k.unknown), func(u Unknown) bool { return expr.Within(u.Path, path) })
-	k.written = append(k.written, path)
+	return Rehearsed{result, k.doubt, k.readUntil}
 }
 
 // partialHook runs a hook on an event that is known in part, and ends the chain where its outcome cannot be told.
 type partialHook struct {
 	*builtHook
-	partials []*expr.Partial
-	writes   []write
+	rehearsal *Rehearsal
+	partials  map[*expr.Program]*expr.Partial
 }
 
-type write struct {
-	// path stops before any bracket. whole is true if there is none.
-	path  []string
-	whole bool
-	value *expr.Partial
-}
+func (u *partialHook) Points() []bus.Point { return u.Hook.Points() }
 
-// mayFailOn reports whether the write passes through an unknown value, which might not be an object. extra always is one.
-func (w *write) mayFailOn(u Unknown) bool {
-	overwrites := w.whole && expr.Within(u.Path, w.path)
-	inExtra := w.whole && len(w.path) == 2 && w.path[0] == "extra"
-	return expr.Overlap(u.Path, w.path) && !overwrites && !inExtra
-}
-
-func newPartialHook(built *builtHook) (*partialHook, error) {
-	u := &partialHook{builtHook: built}
-	for _, w := range built.Writes {
-		value, err := w.Value.Partial()
-		if err != nil {
-			return nil, err
+// holds evaluates the hook's conditions, unless one needs what is not known.
+func (u *partialHook) holds(ctx context.Context, k *knowledge, event *bus.Event) (holds bool, needed *Unknown, err error) {
+	holds = u.isSelected(event)
+	for i := 0; holds && i < len(u.conditions); i++ {
+		if needed = u.needs(ctx, k, event, u.conditions[i]); needed != nil {
+			return false, needed, nil
 		}
-		u.writes = append(u.writes, write{w.Member, len(w.Member) == len(w.Path), value})
+		holds, err = u.conditions[i].Holds(ctx, event)
 	}
-	for _, condition := range built.conditions {
-		partial, err := condition.Partial()
-		if err != nil {
-			return nil, err
-		}
-		u.partials = append(u.partials, partial)
-	}
-	return u, nil
+	return holds, nil, err
 }
-
-func (u *partialHook) Points() []bus.Point { return u.step.Hook.Points() }
 
 func (u *partialHook) applies(ctx context.Context, event *bus.Event) (bool, error) {
-	if !u.isSelected(event) {
-		return false, nil
-	}
 	k := knowledgeOf(ctx)
-	for i, condition := range u.conditions {
-		if needed := k.neededBy(ctx, event, u.partials[i]); needed != nil {
-			k.doubt = &Doubt{u.info.Name, needed}
-			return true, nil
-		}
-		if holds, err := condition.Holds(ctx, event); err != nil || !holds {
-			return false, err
-		}
+	holds, needed, err := u.holds(ctx, k, event)
+	if needed != nil {
+		k.doubt = &Doubt{u.info.Name, needed}
 	}
-	return true, nil
+	return holds || needed != nil, err
 }
 
 func (u *partialHook) Run(ctx context.Context, event *bus.Event) (processors.Outcome, error) {
@@ -165,13 +126,25 @@ func (u *partialHook) Run(ctx context.Context, event *bus.Event) (processors.Out
 	if k.doubt == nil && u.Silent {
 		return processors.Outcome{}, nil
 	}
+	if answer, known := u.personsAnswer(k); known && k.doubt == nil {
+		return answer, nil
+	}
+	if u.Simulation != nil && u.Simulation.Complete != nil {
+		event = u.Simulation.Complete(event, k.recorded)
+	}
 	if k.doubt == nil {
 		k.doubt = u.doubt(ctx, k, event)
 	}
 	if k.doubt != nil {
 		return processors.Deny(""), nil
 	}
-	outcome, err := u.step.Hook.Run(ctx, event)
+	if u.Simulation != nil {
+		if k.ran == nil {
+			k.ran = map[*partialHook]bool{}
+		}
+		k.ran[u] = true
+	}
+	outcome, err := u.Hook.Run(ctx, event)
 	if err != nil {
 		return outcome, err
 	}
@@ -179,34 +152,76 @@ func (u *partialHook) Run(ctx context.Context, event *bus.Event) (processors.Out
 		k.learn("result", "output")
 		k.learn("result", "error")
 	}
-	for _, w := range u.writes {
-		if w.whole {
-			k.learn(w.path...)
+	for _, w := range u.Writes {
+		if isWhole(w) {
+			k.learn(w.Member...)
 		}
 	}
 	return outcome, nil
 }
 
+// personsAnswer is known if a hook of this name asked when the call was made.
+func (u *partialHook) personsAnswer(k *knowledge) (_ processors.Outcome, known bool) {
+	at := slices.IndexFunc(k.recorded, func(run bus.HookRun) bool { return run.Name == u.info.Name && !run.Shadow })
+	if !u.AsksPerson || at < 0 {
+		return processors.Outcome{}, false
+	}
+	switch run := &k.recorded[at]; run.Outcome {
+	case bus.OutcomePaused:
+		return processors.Pause(bus.Interrupt{Kind: bus.InterruptApproval}), true
+	case bus.OutcomeDeny:
+		return processors.Outcome{Verdict: bus.Deny, Code: run.Code}, true
+	default:
+		return processors.Outcome{}, run.Outcome == bus.OutcomeContinue
+	}
+}
+
+func isWhole(w hooktype.Write) bool { return len(w.Member) == len(w.Path) }
+
+// mayFail reports whether a write passes through an unknown value, which might not be an object. extra always is one.
+func mayFail(w hooktype.Write, u Unknown) bool {
+	overwrites := isWhole(w) && expr.Within(u.Path, w.Member)
+	inExtra := isWhole(w) && len(w.Member) == 2 && w.Member[0] == "extra"
+	return expr.Overlap(u.Path, w.Member) && !overwrites && !inExtra
+}
+
 func (u *partialHook) doubt(ctx context.Context, k *knowledge, event *bus.Event) *Doubt {
-	if !u.Pure {
+	if !u.Pure && u.Simulation == nil {
 		return &Doubt{Hook: u.info.Name}
 	}
-	for _, w := range u.writes {
-		if needed := k.neededBy(ctx, event, w.value); needed != nil {
-			return &Doubt{u.info.Name, needed}
-		}
-		if i := slices.IndexFunc(k.unknown, w.mayFailOn); i >= 0 {
-			return &Doubt{u.info.Name, &k.unknown[i]}
+	if needed := u.inputNeeded(ctx, k, event); needed != nil {
+		return &Doubt{u.info.Name, needed}
+	}
+	return nil
+}
+
+func (u *partialHook) inputNeeded(ctx context.Context, k *knowledge, event *bus.Event) *Unknown {
+	for _, program := range u.Expressions {
+		if needed := u.needs(ctx, k, event, program); needed != nil {
+			return needed
 		}
 	}
-	for _, member := range u.Judges {
+	for _, w := range u.Writes {
+		if at := slices.IndexFunc(k.unknown, func(unknown Unknown) bool { return mayFail(w, unknown) }); at >= 0 {
+			return &k.unknown[at]
+		}
+	}
+	if u.Simulation == nil {
 		// After a call, hooks judge its result and not its input.
-		if (member[0] == "result") != event.Point.IsAfter() {
-			continue
+		return k.lacks(slices.DeleteFunc(slices.Clone(u.Judges), func(p path) bool { return (p[0] == "result") != event.Point.IsAfter() }))
+	}
+	if reads := u.Simulation.Reads; reads != nil && k.lacks(reads(event)) != nil {
+		return k.lacks(reads(event))
+	}
+	for _, name := range u.Simulation.Clears {
+		if cleared := u.rehearsal.hooks[name]; cleared != nil {
+			if _, needed := cleared.placeOf(ctx, k, event); needed != nil {
+				return needed
+			}
 		}
-		if i := slices.IndexFunc(k.unknown, func(u Unknown) bool { return expr.Overlap(u.Path, member) }); i >= 0 {
-			return &Doubt{u.info.Name, &k.unknown[i]}
-		}
+	}
+	if u.Decides {
+		return u.stateNeeded(ctx, k, event)
 	}
 	return nil
 }

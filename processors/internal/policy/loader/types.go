@@ -11,6 +11,7 @@ import (
 	"github.com/hookrail/hookrail/processors/internal/hooks/handofflimit"
 	"github.com/hookrail/hookrail/processors/internal/hooks/log"
 	"github.com/hookrail/hookrail/processors/internal/hooks/redact"
+	"github.com/hookrail/hookrail/processors/internal/hooks/remember"
 	"github.com/hookrail/hookrail/processors/internal/hooks/remote"
 	"github.com/hookrail/hookrail/processors/internal/hooks/restore"
 	"github.com/hookrail/hookrail/processors/internal/hooks/set"
@@ -28,6 +29,7 @@ func typesWith(own map[string]hooktype.Type) map[string]hooktype.Type {
 		"handoff_limit": handofflimit.Type,
 		"log":           log.Type,
 		"redact":        redact.Type,
+		"remember":      remember.Type,
 		"remote":        remote.Type,
 		"restore":       restore.Type,
 		"set":           set.Type,

@@ -41,7 +41,7 @@ type Result struct {
 }
 
 // Run decides an event. It fails if a worker would refuse the event, or a caller the decision.
-func Run(ctx context.Context, chain *processors.Chain, event bus.Event) (*Result, error) {
+func Run(ctx context.Context, event bus.Event, decide func(context.Context, *bus.Event) *processors.Result) (*Result, error) {
 	event.ID, event.Source, event.Explain = cmp.Or(event.ID, "test"), cmp.Or(event.Source, "/test"), true
 	msg, err := event.Encode(bus.Structured)
 	if err != nil {
@@ -51,7 +51,7 @@ func Run(ctx context.Context, chain *processors.Chain, event bus.Event) (*Result
 	if err != nil {
 		return nil, err
 	}
-	ran := chain.Run(expr.WithCache(ctx), received)
+	ran := decide(expr.WithCache(ctx), received)
 	result := &Result{Before: received, After: received.Clone(), Errors: ran.Errors}
 	if result.Decision, err = bus.DecodeDecision(ran.Decision.Encode(bus.Structured)); err != nil {
 		return nil, err
@@ -74,6 +74,9 @@ func Trace(runs []bus.HookRun) []string {
 		}
 		if len(run.Changed) > 0 {
 			detail = "changed " + strings.Join(run.Changed, ", ") + " " + detail
+		}
+		for _, read := range run.Memory {
+			detail += fmt.Sprintf(" (%s: %d)", read.Name, read.Count)
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\n", run.Name, outcome, detail)
 	}

@@ -15,29 +15,37 @@ import (
 // Unit is what a budget counts.
 type Unit string
 
-// The units. Amounts of USD are whole billionths of a dollar.
+// The units. Amounts of USD are whole billionths of a dollar, and those of Amount whole millionths.
 const (
 	Tokens Unit = "tokens"
 	USD    Unit = "usd"
 	Calls  Unit = "calls"
+	Amount Unit = "amount"
 )
 
 const (
 	dollarDigits = 9
+	amountDigits = 6
 	// maxAmount is a billion dollars. Sums of a few such amounts cannot overflow.
 	maxAmount = 1_000_000_000_000_000_000
 )
 
-// Parse reads an amount as people write it: dollars such as 12.50, or a whole number of tokens or calls.
+// Parse reads an amount as people write it: dollars or an amount such as 12.50, or a whole number of tokens or calls.
 func (u Unit) Parse(text string) (int64, error) {
-	if u == USD {
+	switch u {
+	case USD:
 		return parseDecimal(strings.TrimPrefix(strings.TrimSpace(text), "$"), dollarDigits)
+	case Amount:
+		return parseDecimal(text, amountDigits)
 	}
 	return parseDecimal(text, 0)
 }
 
 // Format is the reverse of Parse.
 func (u Unit) Format(amount int64) string {
+	if u == Amount {
+		return strings.TrimSuffix(strings.TrimRight(fmt.Sprintf("%d.%06d", amount/1e6, amount%1e6), "0"), ".")
+	}
 	if u != USD {
 		return strconv.FormatInt(amount, 10)
 	}

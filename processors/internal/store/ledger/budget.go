@@ -9,9 +9,6 @@ import (
 	"github.com/hookrail/hookrail/processors/internal/store/table"
 )
 
-// MaxKeyBytes bounds a budget's key.
-const MaxKeyBytes = 1024
-
 // Budget is a limit as a configuration sets it.
 type Budget struct {
 	Hook   string `json:"hook"`
@@ -40,6 +37,14 @@ func (b *Budget) subject(tenant, key string) string {
 		identity.Digest(key, b.Hook, string(b.Unit), string(b.Window), strconv.FormatBool(b.Shadow))
 }
 
+// KeptUntil returns when the use of a call at that time no longer counts, if its key is left idle.
+func (b *Budget) KeptUntil(at time.Time) time.Time {
+	if b.Window == NoWindow {
+		return at.Add(b.KeepFor)
+	}
+	return b.Window.end(at)
+}
+
 // hookToken stands for a hook in its accounts' subjects, so that they can be listed by hook.
 func hookToken(hook string) string { return identity.Digest(hook)[:16] }
 
@@ -62,6 +67,8 @@ type Claim struct {
 	// Usage is the most that the call is expected to use. Price goes with USD.
 	Usage bus.Usage
 	Price Price
+	// Amount goes with the unit Amount.
+	Amount int64
 	// Deadline stands in for the context's, for a hook that runs inline.
 	Deadline time.Time
 }

@@ -100,7 +100,10 @@ func (r *reservation) take(t *tx) error {
 	if slices.ContainsFunc(c.Settled, r.wasSettled) {
 		return ErrAttemptEnded
 	}
-	needed := budget.Unit.cost(r.Usage, r.Price)
+	needed := r.Amount
+	if budget.Unit != Amount {
+		needed = budget.Unit.cost(r.Usage, r.Price)
+	}
 	// A slower copy of a refused request could find room that its caller will never use.
 	if at := slices.IndexFunc(c.Refused, r.wasRefused); at >= 0 {
 		r.refusal = &Refusal{Needed: needed, Left: c.Refused[at].Left, Account: *a}
@@ -110,7 +113,7 @@ func (r *reservation) take(t *tx) error {
 	case found && a.holds(&h):
 		// It is counted anew, as the call may start only now and needs its full time.
 		a.remove(&h)
-	case needed > left, left == 0 && r.Usage == bus.Usage{}: // A call of unknown size needs something to be left.
+	case needed > left, left == 0 && r.Usage == bus.Usage{} && budget.Unit != Amount: // A call of unknown size needs something to be left.
 		r.refuse(t, &Refusal{Needed: needed, Left: max(0, left), Account: *a})
 		return nil
 	default:

@@ -104,6 +104,10 @@ func (m *settlement) cost(unit Unit, h *hold) int64 {
 	switch {
 	case m.handled && m.usage == nil:
 		return 0
+	case unit == Amount && (m.failed || m.handled):
+		return 0
+	case unit == Amount:
+		return h.Amount
 	case unit == Calls:
 		return 1
 	case m.usage != nil && m.usage.Partial:

@@ -37,6 +37,13 @@ func NewMemory(now func() time.Time) *Memory {
 	return &Memory{now: now, rows: map[string]memoryRow{}}
 }
 
+// Clear removes every row.
+func (m *Memory) Clear() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	clear(m.rows)
+}
+
 // Get never fails.
 func (m *Memory) Get(_ context.Context, subject string) (Row, error) { return m.get(subject), nil }
 

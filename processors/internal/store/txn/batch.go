@@ -188,7 +188,7 @@ func (s *Store[H, R]) putHead(ctx context.Context, subject string, h knownHead[H
 	}
 	seq, err := table.Put(ctx, s.rows, table.Write{Subject: subject, Data: data, Replaces: h.seq, TTL: life})
 	if err == nil {
-		s.heads.add(subject, knownHead[H]{row, seq, h.shared})
+		s.heads.add(subject, knownHead[H]{HeadRow: row, seq: seq, shared: h.shared})
 	}
 	return err
 }
@@ -199,6 +199,6 @@ func (s *Store[H, R]) fence(ctx context.Context, open *stagedRow[R]) {
 	if _, known := open.resolve(h.Marks); err == nil && !known {
 		m := markOf(h.Marks, open.Writer)
 		m.Fenced, m.Until = true, max(m.Until, open.Until)
-		_ = s.putHead(ctx, open.Head, knownHead[H]{h, seq, true}, m)
+		_ = s.putHead(ctx, open.Head, knownHead[H]{HeadRow: h, seq: seq, shared: true}, m)
 	}
 }

@@ -7,7 +7,7 @@ import (
 )
 
 func (b *batch[H, R]) begin(ctx context.Context, ops []*operation[H, R]) error {
-	if b.head = b.heads.get(b.subject); b.head.seq != 0 {
+	if b.head = b.heads.get(b.subject); b.head.seq != 0 || b.head.known {
 		b.catchUp()
 	} else if err := b.readHead(ctx); err != nil {
 		return err
@@ -41,7 +41,7 @@ func (b *batch[H, R]) cell(subject string) *cell[R] {
 func (b *batch[H, R]) readHead(ctx context.Context) error {
 	row, seq, err := table.Load[HeadRow[H]](ctx, b.rows, b.subject)
 	if err == nil {
-		b.head, b.fresh = knownHead[H]{row, seq, b.head.shared || seq != b.head.seq}, true
+		b.head, b.fresh = knownHead[H]{HeadRow: row, seq: seq, shared: b.head.shared || seq != b.head.seq}, true
 		b.heads.add(b.subject, b.head)
 	}
 	return err
@@ -58,7 +58,7 @@ func (b *batch[H, R]) catchUp() bool {
 	}
 	row, err := table.Decode[HeadRow[H]](r.Data)
 	if err == nil {
-		b.head, b.fresh = knownHead[H]{row, r.Seq, true}, false
+		b.head, b.fresh = knownHead[H]{HeadRow: row, seq: r.Seq, shared: true}, false
 		b.heads.add(b.subject, b.head)
 	}
 	return err == nil

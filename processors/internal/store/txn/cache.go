@@ -16,6 +16,8 @@ type knownHead[H Head] struct {
 	seq uint64
 	// shared says that another worker had written to the head since this one did.
 	shared bool
+	// known is set if the head was found to be absent, which is a guess like any other.
+	known bool
 }
 
 type knownRow[R any] struct {

@@ -118,7 +118,7 @@ func (r *Recorder) Record(ctx context.Context, sent *bus.Event, result *processo
 	record := &bus.Record{
 		Time: time.Now(), Tenant: e.Tenant, Agent: e.Agent, Point: e.Point,
 		Event: bus.EventRef{ID: e.ID, Source: e.Source}, CallID: e.CallID, Run: e.Run,
-		Name: e.Name(), Annotations: e.Tool.Annotations,
+		Name: e.Name(), HandoffFrom: e.Handoff.From, Annotations: e.Tool.Annotations,
 		Iteration: e.Model.Iteration, ContextTokens: e.Model.ContextTokens, MaxOutputTokens: e.Model.MaxOutputTokens,
 		Verdict: d.Verdict, Hook: d.Hook, Code: d.Code, Reason: r.secrets.Text(d.Reason, mask),
 		Replayed: d.Replayed, EditedBy: result.EditedBy, Config: d.Config, Hooks: slices.Clone(result.Hooks),

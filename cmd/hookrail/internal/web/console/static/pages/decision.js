@@ -15,7 +15,8 @@ function hookTable(record) {
   return table([
     ['Hook', (hook) => h('b', hook.name), 'lead'],
     ['Outcome', (hook) => [outcomeBadge(hook.outcome), hook.shadow && h('span.tag', 'shadow'), hook.ignored && h('span.tag', 'ignored')], 'nowrap'],
-    ['Detail', (hook) => [hook.code, hook.reason, hook.changed && `changed ${hook.changed.join(', ')}`].filter(Boolean).join(' · ')],
+    ['Detail', (hook) => [hook.code, hook.reason, hook.changed && `changed ${hook.changed.join(', ')}`,
+      ...(hook.memory ?? []).map(({ name, count }) => `memory of ${name}: ${count}`)].filter(Boolean).join(' · ')],
     ['Took', (hook) => duration(hook.duration_us), 'number'],
     ['', (hook) => meter(hook.duration_us / all, 'accent', hook.began / all), 'bar'],
   ], runs);
