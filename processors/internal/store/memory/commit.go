@@ -50,14 +50,15 @@ func (e *edit) write(subject string, r row, until int64) {
 	e.written[subject], e.until[subject] = r, max(e.until[subject], until)
 }
 
-func (c *commit) save(t *tx, e *edit) {
+func (c *commit) save(t *tx, e *edit) (err error) {
 	for subject, r := range e.written {
 		t.Write(subject, r, time.Duration(e.until[subject]-e.now)*time.Second)
 	}
 	// Encrypting it again lets a key in use follow a new state key.
-	e.Secret, e.Stamp = c.store.vault.Seal(c.subject, e.secret), identity.Nonce()+identity.Nonce()
-	t.Head = e.head
+	e.Secret, err = c.store.vault.Seal(c.subject, e.secret)
+	t.Head, t.Head.Stamp = e.head, identity.Nonce()+identity.Nonce()
 	t.SaveHead()
+	return err
 }
 
 // apply stores the event's changes, if its rules still give what they gave.
@@ -88,8 +89,7 @@ func (c *commit) apply(t *tx) error {
 	for i := range fresh {
 		e.make(&fresh[i])
 	}
-	c.save(t, e)
-	return nil
+	return c.save(t, e)
 }
 
 // hasRequest reports whether this very request is stored, as after a lost acknowledgement.
@@ -180,6 +180,5 @@ func (c *commit) reverse(t *tx) error {
 		e.setHook(owner, e.now)
 	}
 	e.keepOwn(func(own *entry) bool { return own.request != e.request })
-	c.save(t, e)
-	return nil
+	return c.save(t, e)
 }

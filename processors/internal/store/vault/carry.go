@@ -22,14 +22,3 @@ func (v *Vault) OpenCarry(owner, sealed string) (string, error) {
 	}
 	return string(raw), err
 }
-
-// Seal encrypts a value that is stored elsewhere, for its owner alone. The vault must have a key.
-func (v *Vault) Seal(owner string, plain []byte) []byte { return v.keys.seal(owner, plain) }
-
-// Open undoes Seal.
-func (v *Vault) Open(owner string, sealed []byte) ([]byte, error) {
-	if v.keys == nil {
-		return nil, ErrNoKey
-	}
-	return v.keys.open(owner, sealed)
-}
