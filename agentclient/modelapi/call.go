@@ -47,7 +47,7 @@ func (t *Transport) start(req *http.Request, request *wire.Request, run bus.Run)
 				c.finish(nil, errors.New("hookrail: the call panicked"))
 			}
 		}()
-		c.finish(c.run(agentclient.WithRun(c.req.Context(), run))) //nolint:bodyclose // The caller closes it.
+		c.finish(c.run(&run)) //nolint:bodyclose // The caller closes it.
 	})
 	select {
 	case o := <-c.outcomes:
@@ -57,8 +57,10 @@ func (t *Transport) start(req *http.Request, request *wire.Request, run bus.Run)
 	}
 }
 
-func (c *modelCall) run(callerCtx context.Context) (*http.Response, error) {
-	options := &c.transport.options
+func (c *modelCall) run(run *bus.Run) (*http.Response, error) {
+	callerCtx, options, pauses := agentclient.WithRun(c.req.Context(), *run), &c.transport.options, &c.transport.pauses
+	resumed := pauses.take(run, &c.request.Model)
+	c.callID = cmp.Or(resumed, c.callID)
 	if options.CheckToolCalls {
 		c.request.CheckTool = func(id string, tool bus.Tool) (bus.JSON, string) { return c.checkTool(callerCtx, id, tool) }
 	}
@@ -75,10 +77,14 @@ func (c *modelCall) run(callerCtx context.Context) (*http.Response, error) {
 			return output, usage, err
 		})
 	if paused, ok := errors.AsType[*agentclient.PausedError](err); ok {
+		pauses.put(run, &c.request.Model, c.callID)
 		// A sentence, so that a caller that knows nothing of pauses shows it to its user.
 		return withInterrupt(c.answer(paused.Hook, paused.Message, nil), &paused.Interrupt), nil
 	}
 	if denied, ok := errors.AsType[*agentclient.DeniedError](err); ok {
+		if resumed != "" && !denied.Ran && denied.Code.Transient() {
+			pauses.put(run, &c.request.Model, resumed)
+		}
 		return c.denial(denied.Code, denied.Hook, denied.Reason), nil
 	}
 	switch {

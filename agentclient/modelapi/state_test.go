@@ -107,3 +107,26 @@ func TestAnApprovalThatAHookSaysWasUsedLetsNothingThrough(t *testing.T) {
 		assert.Len(t, s.requests(), want)
 	}
 }
+
+func TestAPauseKeepsItsEventIDInTheProcessThatHadIt(t *testing.T) {
+	ids := make(chan string, 4)
+	hooks := serveHook(t, func(e *bus.Event) processors.Outcome {
+		if e.Point != bus.BeforeModel {
+			return processors.Outcome{}
+		}
+		switch ids <- e.ID; len(ids) {
+		case 1:
+			return processors.Pause(bus.Interrupt{Kind: bus.InterruptURL, URL: "https://example.org"})
+		case 2:
+			return processors.Outcome{Verdict: bus.Deny, Code: bus.CodeHookError}
+		}
+		return processors.Outcome{}
+	})
+	s := newSetup(t, hooks, modelapi.Options{}, replying(200, fixture(t, "chat.json")))
+	for range 4 {
+		s.post(chatPath, plain)
+	}
+	first := <-ids
+	assert.Equal(t, []string{first, first}, []string{<-ids, <-ids})
+	assert.NotEqual(t, first, <-ids)
+}

@@ -55,6 +55,7 @@ type Transport struct {
 	options Options
 	calls   sync.WaitGroup
 	pace    pace
+	pauses  pauses
 }
 
 // NewTransport returns a transport whose events client sends.
