@@ -8,9 +8,9 @@ import { connect } from "@nats-io/transport-node";
 import { Hookrail } from "../dist/index.js";
 
 const urls = process.argv.length > 2 ? process.argv.slice(2) : ["nats://127.0.0.1:4222", "http://127.0.0.1:8080"];
-const WARM_UP_ROUNDS = 10;
-const ROUNDS = 21;
-const CALLS = 200;
+const WARM_UP_ROUNDS = 20;
+const ROUNDS = 41;
+const CALLS = 100;
 const run = { id: "r-1", user: "u-4" };
 const args = { customer: "Bo", order: 118, note: "The parcel arrived late, and the box was wet." };
 const output = "Bo has been a customer since last spring.";

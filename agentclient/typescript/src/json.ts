@@ -41,8 +41,22 @@ function write(value: unknown, parents: unknown[]): string | undefined {
   return Array.isArray(json) ? `[${text}]` : `{${text}}`;
 }
 
+// Deep enough for nearly every event, and it ends the walk of a cycle.
+const PLAIN_DEPTH = 32;
+
+/** Whether JSON.stringify, which is several times quicker, writes the value as `write` would. */
+function isPlain(value: unknown, depth: number): boolean {
+  if (typeof value === "number") return Number.isFinite(value);
+  if (typeof value !== "object" || value === null) return typeof value !== "bigint";
+  if (depth === 0) return false;
+  if (Array.isArray(value)) return value.every((item) => isPlain(item, depth - 1));
+  if (Object.getPrototypeOf(value) !== Object.prototype || "toJSON" in value) return false;
+  for (const name in value) if (!isPlain((value as Members)[name], depth - 1)) return false;
+  return true;
+}
+
 export function stringify(value: unknown): string {
-  return write(value, []) ?? "null";
+  return (isPlain(value, PLAIN_DEPTH) ? JSON.stringify(value) : write(value, [])) ?? "null";
 }
 
 /** JSON.parse, but an integer that a double would round becomes a BigInt. */

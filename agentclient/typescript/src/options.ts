@@ -3,10 +3,12 @@ import { type Interrupt, type Run, isName } from "./protocol.js";
 
 /** Where Hookrail is and how to sign in. An option that is left out is read from the variable beside it. */
 export interface ConnectionOptions {
-  /** The gateway (`http:`, `https:`), or NATS servers with commas between. `HOOKRAIL_NATS`, `NATS_URL`, or else NATS on this machine. */
+  /** The gateway (`http:`, `https:`), or NATS servers with commas between. `HOOKRAIL_GATEWAY`, `HOOKRAIL_NATS`, `NATS_URL`, or else NATS on this machine. */
   url?: string;
   /** The gateway's bearer token. `HOOKRAIL_TOKEN` */
   token?: string;
+  /** A file that holds that token, in its place. `HOOKRAIL_TOKEN_FILE` */
+  tokenFile?: string;
   /** `HOOKRAIL_NATS_TOKEN` */
   natsToken?: string;
   /** `HOOKRAIL_NATS_USER` */
@@ -51,6 +53,7 @@ export type Settings = HookrailOptions & Connection & { tenant: string; agent: s
 
 const FROM_ENVIRONMENT = [
   "token",
+  "tokenFile",
   "natsToken",
   "natsUser",
   "natsPassword",
@@ -69,9 +72,10 @@ function variable(option: string): string | undefined {
 }
 
 export function connectionFrom(options: ConnectionOptions): Connection {
-  const url = options.url ?? variable("nats") ?? (process.env.NATS_URL || "nats://127.0.0.1:4222");
+  const url = options.url ?? variable("gateway") ?? variable("nats") ?? (process.env.NATS_URL || "nats://127.0.0.1:4222");
   const connection: Connection = { url: url.trim() };
   for (const name of FROM_ENVIRONMENT) connection[name] = options[name] ?? variable(name);
+  if (options.token !== undefined) connection.tokenFile = options.tokenFile;
   return connection;
 }
 

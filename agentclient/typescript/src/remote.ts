@@ -26,7 +26,7 @@ export interface HookEvent extends Event {
 /** Returns a decision, or nothing for no objection. What it throws is the hook's failure, which denies the call by default. */
 export type Hook = (event: HookEvent) => Decision | void | PromiseLike<Decision | void>;
 
-export interface ServeOptions extends ConnectionOptions {
+export interface ServeOptions extends Omit<ConnectionOptions, "tokenFile"> {
   /** An `http:` address to listen on, or the NATS servers. */
   url?: string;
   /** With NATS, the subject. Processes that serve the same one share its load. */
@@ -60,7 +60,8 @@ export async function serveHook(hook: Hook, options: ServeOptions): Promise<Hook
   };
   const connection = connectionFrom(options);
   if (subject && !isHttp(connection.url)) return serveNats(answer, connection, subject);
-  if (!subject && /^http:/i.test(connection.url)) return serveHttp(answer, new URL(connection.url), token);
+  // An address to listen on never comes from the environment, whose URL is the gateway's.
+  if (!subject && options.url && /^http:/i.test(options.url)) return serveHttp(answer, new URL(options.url), token);
   throw new TypeError("give an http: URL to listen on, or NATS servers and a subject");
 }
 

@@ -57,6 +57,25 @@ test("silence is followed by the same event in the same attempt", async () => {
   });
 });
 
+test("a transient denial waits for a resent copy that may pass", async () => {
+  let copies = 0;
+  const url = await listen(
+    async () => {
+      if (++copies > 1)
+        return void (await vi.waitFor(
+          async () => expect(await served.records(hooks.tenant)).toMatchObject([{ code: "hook_error" }]),
+          WAIT,
+        ));
+      await vi.waitFor(() => expect(copies).toBeGreaterThan(1), WAIT);
+      throw new Error("broken");
+    },
+    { onError() {} },
+  );
+  const served = await serveForTest(`hooks: [{name: slow, type: remote, points: [before_tool], timeout: 60s, with: {url: "${url}"}}]`);
+  const hooks = connect(served.nats);
+  expect(await hooks.tool("lookup", ok)({})).toBe("ok");
+});
+
 test("sign-in works, and being turned away never fails open", async () => {
   const [password, token] = [randomBytes(16).toString("hex"), randomBytes(16).toString("hex")];
   const users = `authorization { users = [{user: admin, password: "p${password}"},
@@ -72,6 +91,8 @@ test("sign-in works, and being turned away never fails open", async () => {
   expect(await call(served.nats, bot)).toBe("[REDACTED]");
   expect(await call(served.nats.replace("//", `//bot:p${password}@`), {})).toBe("[REDACTED]");
   expect(await call(served.http, { token: `t${token}` })).toBe("[REDACTED]");
+  writeFileSync(join(served.folder, "token"), `\ufeff\r\nt${token}\r\n`);
+  expect(await call(served.http, { tokenFile: join(served.folder, "token") })).toBe("[REDACTED]");
   await expect(call(served.nats, { ...bot, natsPassword: "wrong" })).rejects.toThrow(/Authorization/);
   await expect(call(served.nats, { ...bot, tenant: "other", inboxPrefix: "_INBOX.acme.bot" })).rejects.toThrow(
     /forbid this user's publish/,

@@ -1,6 +1,6 @@
 // The retry policy, which is the same for both transports.
 import { decodeDecision } from "../codec.js";
-import type { Decision } from "../protocol.js";
+import { type Decision, isTransient } from "../protocol.js";
 import { type Address, NO_ANSWER, NO_WORKER, Outage, type Transport } from "./transport.js";
 
 // A worker that was killed says nothing, so silence is all that calls for a retry.
@@ -23,6 +23,7 @@ export function exchange(transport: Transport, to: Address, event: string, deadl
     let unanswered = 0;
     let failures = 0;
     let ended = false;
+    let transient: Decision | undefined;
     const shed: Decision[] = [];
 
     function end(decision: Decision | undefined, error?: unknown): void {
@@ -39,7 +40,7 @@ export function exchange(transport: Transport, to: Address, event: string, deadl
     }
 
     function giveUp(): void {
-      end(shed[0], outage ?? new Outage(NO_ANSWER));
+      end(transient ?? shed[0], outage ?? new Outage(NO_ANSWER));
     }
 
     function attemptIn(delay: number): void {
@@ -52,17 +53,19 @@ export function exchange(transport: Transport, to: Address, event: string, deadl
       unanswered++;
       attemptIn(transport.resendsAfterSilence ? silence : Infinity);
       silence *= 2;
-      transport.send(to, event, deadline).then(decodeDecision).then(answered, failed);
+      transport.send(to, event, deadline).then(answered).catch(failed);
     }
 
-    function answered(decision: Decision): void {
-      if (decision.code !== "overloaded") return end(decision);
-      shed.push(decision);
+    function answered(text: string): void {
+      const decision = decodeDecision(text);
+      if (!isTransient(decision)) return end(decision);
+      if (decision.code === "overloaded") shed.push(decision);
+      else transient ??= decision;
       retry();
     }
 
     function failed(error: unknown): void {
-      if (!(error instanceof Outage)) return end(undefined, error);
+      if (!(error instanceof Outage)) return end(transient, error);
       // The last attempt may only have run out of time, which says less than the failure before it.
       if (!outage || error.message !== NO_ANSWER) outage = error;
       noWorkerSince = error.message === NO_WORKER ? (noWorkerSince ?? Date.now()) : undefined;
@@ -73,6 +76,13 @@ export function exchange(transport: Transport, to: Address, event: string, deadl
       if (ended) return;
       unanswered--;
       silence /= 2;
+      if (transient) {
+        // A copy that is still out may pass, and a budget would then be charged for a call that is not made.
+        clearTimeout(timer);
+        if (unanswered === 0) giveUp();
+        else timer = setTimeout(giveUp, Math.min(2 * silence, deadline - Date.now()));
+        return;
+      }
       const hopeless = shed.length >= MAX_SHED_ATTEMPTS || Date.now() - (noWorkerSince ?? Infinity) >= NO_WORKER_TIMEOUT_MS;
       // An attempt that is still out may yet be answered.
       if (hopeless && unanswered === 0) giveUp();

@@ -16,7 +16,7 @@ export class HttpTransport implements Transport {
   readonly #options: http.RequestOptions;
   readonly #path: string;
 
-  constructor({ url, token, tlsCa, tlsCert, tlsKey }: Connection) {
+  constructor({ url, token, tokenFile, tlsCa, tlsCert, tlsKey }: Connection) {
     if (!URL.canParse(url)) throw new TypeError("the URL is not valid; it should look like http://host:8080");
     const base = new URL(url);
     const read = (file?: string): Buffer | undefined => (file ? readFileSync(file) : undefined);
@@ -24,7 +24,8 @@ export class HttpTransport implements Transport {
       base.protocol === "https:"
         ? new https.Agent({ keepAlive: true, ca: read(tlsCa), cert: read(tlsCert), key: read(tlsKey) })
         : new http.Agent({ keepAlive: true });
-    const headers = { "content-type": "application/cloudevents+json", ...(token && { authorization: `Bearer ${token.trim()}` }) };
+    const bearer = (read(tokenFile)?.toString() ?? token)?.trim();
+    const headers = { "content-type": "application/cloudevents+json", ...(bearer && { authorization: `Bearer ${bearer}` }) };
     const { protocol, hostname, port, auth } = urlToHttpOptions(base);
     this.#options = { protocol, hostname, port, auth, headers, method: "POST", agent: this.#agent };
     this.#path = `${base.pathname.replace(/\/$/, "")}/v1/events`;

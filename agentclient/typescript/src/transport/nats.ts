@@ -53,6 +53,7 @@ export class NatsTransport implements Transport {
   readonly resendsAfterSilence = true;
   readonly #options: nats.NodeConnectionOptions;
   #connecting: Promise<nats.NatsConnection> | undefined;
+  #connection: nats.NatsConnection | undefined;
   #disconnected = false;
 
   constructor(connection: Connection) {
@@ -61,7 +62,7 @@ export class NatsTransport implements Transport {
 
   async send(to: Address, event: string, deadline: number): Promise<string> {
     try {
-      const connection = await (this.#connecting ??= this.#connect());
+      const connection = this.#connection ?? (await (this.#connecting ??= this.#connect()));
       if (this.#disconnected) throw new Outage(NOT_CONNECTED);
       const subject = `hookrail.call.${to.tenant}.${to.agent}.${to.point}`;
       const bytes = Buffer.from(event);
@@ -85,7 +86,7 @@ export class NatsTransport implements Transport {
     try {
       const connection = await nats.connect({ ...this.#options, name: "hookrail agent" });
       void this.#watch(connection);
-      return connection;
+      return (this.#connection = connection);
     } catch (error) {
       this.#connecting = undefined;
       throw error instanceof nats.TimeoutError ? new Outage(NOT_CONNECTED) : error;
