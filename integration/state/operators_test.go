@@ -177,8 +177,9 @@ hooks:
 		s.agent.Decide(t.Context(), beforeTool("search", fmt.Sprintf(`{"key":"k-%d"}`, i)))
 	}
 	poll := func() { s.get("/console/api/attention"); s.get("/console/api/approvals") }
-	poll()
-	assert.Less(t, s.reads("HOOKRAIL_APPROVALS", poll), 30)
+	for range 2 {
+		assert.Less(t, s.reads("HOOKRAIL_APPROVALS", poll), 30)
+	}
 	assert.Less(t, s.reads("HOOKRAIL_APPROVALS", func() { assert.Empty(t, s.list("approvals", "list", "--tenant", "other")) }), 2)
 	assert.Equal(t, 1, s.reads("HOOKRAIL_LEDGER", func() {
 		assert.Equal(t, "k-7", s.list("budgets", "--tenant", "acme", "--hook", "quota", "--key", "k-7")[0].Key)

@@ -97,10 +97,14 @@ func TestStopResumeAndTopUp(t *testing.T) {
 	gets := func(code bus.Code) func() bool {
 		return func() bool { return client.Decide(t.Context(), call("other", `{}`, "r-1")).Code == code }
 	}
+	require.True(t, gets("")())
+	b.sees("tbody tr", "other")
 	b.visit("stops")
 	b.click("button.danger")
-	b.press("not a name\r")
-	b.sees("dialog .problem", "invalid")
+	b.press("not a name\tbot")
+	b.click("dialog .check input")
+	b.press("\r")
+	b.sees("dialog p.problem", "invalid")
 	b.click("dialog button.plain")
 	b.until("!document.querySelector('dialog')")
 	b.click("button.danger")

@@ -19,7 +19,7 @@ func (c *Console) approvals(ctx context.Context, r request) (list[state.Review],
 	query := state.ApprovalQuery{
 		Tenants: r.askedTenants(), Pending: status == "pending", Decided: status == "decided", Find: values.Get("find"), Viewer: r.operator, Range: part,
 	}
-	if err != nil || !(query.Pending || query.Decided || status == "all") {
+	if err != nil || (!query.Pending && !query.Decided && status != "all") {
 		return list[state.Review]{}, cmp.Or(err, invalidf("status must be pending, decided or all"))
 	}
 	page, err := c.store.ListApprovals(ctx, query)

@@ -63,7 +63,7 @@ function startSession() {
     // The tokens file can change, and with it the operator's limits.
     const { operator, tenants, read_only: readOnly } = await get('session', {}, signal);
     delete localStorage.wanted;
-    fill(element('#operator'), [operator, tenants?.join(', '), readOnly && 'read-only'].filter(Boolean).join(' · '));
+    fill(element('#operator'), operator, h('span.muted', tenants && ` · ${tenants.join(', ')}`, readOnly && ' · read-only'));
     document.body.classList.toggle('read-only', Boolean(readOnly));
     for (const [name, count] of Object.entries(await get('attention', {}, signal))) {
       fill(element(`nav .count.${name}`), count || '');
