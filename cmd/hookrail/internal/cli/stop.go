@@ -65,7 +65,7 @@ func newScopeCommand(verb, short string, apply func(*state.Store, context.Contex
 func warnIfUnknown(cmd *cobra.Command, store *state.Store, scope state.Scope) {
 	senders, err := store.Senders(cmd.Context(), scope.Tenant)
 	if err == nil && !slices.ContainsFunc(senders, func(s state.Scope) bool { return scope.Agent == "" || scope.Agent == s.Agent }) {
-		cmd.PrintErrf("The audit stream has no call from %s. If the name is mistyped, nothing was stopped.\n", path.Join(scope.Tenant, scope.Agent))
+		cmd.PrintErrf("The stop is in force, but the audit stream has no call from %s. Check the spelling.\n", path.Join(scope.Tenant, scope.Agent))
 	}
 }
 
