@@ -132,6 +132,8 @@ func (r *reader) usage(path string) *Usage {
 			count = &usage.CachedInputTokens
 		case "cache_write_tokens":
 			count = &usage.CacheWriteTokens
+		case "cache_write_1h_tokens":
+			count = &usage.CacheWrite1hTokens
 		case "partial":
 			usage.Partial = r.bool(path + ".partial")
 			return

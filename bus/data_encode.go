@@ -148,6 +148,7 @@ func (u *Usage) json() JSON {
 	w.int("output_tokens", u.OutputTokens)
 	w.count("cached_input_tokens", u.CachedInputTokens)
 	w.count("cache_write_tokens", u.CacheWriteTokens)
+	w.count("cache_write_1h_tokens", u.CacheWrite1hTokens)
 	w.flag("partial", u.Partial)
 	w.end()
 	return w.buf

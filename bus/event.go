@@ -113,12 +113,14 @@ type Model struct {
 	RunUsage Usage `json:"run_usage,omitzero"`
 }
 
-// Usage counts tokens. The two cache counts are parts of InputTokens.
+// Usage counts tokens. CachedInputTokens and CacheWriteTokens are parts of InputTokens.
 type Usage struct {
 	InputTokens       int64 `json:"input_tokens,omitzero"`
 	OutputTokens      int64 `json:"output_tokens,omitzero"`
 	CachedInputTokens int64 `json:"cached_input_tokens,omitzero"`
 	CacheWriteTokens  int64 `json:"cache_write_tokens,omitzero"`
+	// CacheWrite1hTokens is the part of CacheWriteTokens that is cached for an hour, at a higher price.
+	CacheWrite1hTokens int64 `json:"cache_write_1h_tokens,omitzero"`
 	// Partial says that the call was cut off before its usage was reported, so it may have used
 	// more than these counts. A budget then charges at least what it reserved.
 	Partial bool `json:"partial,omitzero"`

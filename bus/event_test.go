@@ -93,7 +93,7 @@ func TestSpellingsOfOneEvent(t *testing.T) {
 }
 
 func fullEvent() *bus.Event {
-	usage := bus.Usage{InputTokens: 9, OutputTokens: 8, CachedInputTokens: 7, CacheWriteTokens: 1}
+	usage := bus.Usage{InputTokens: 9, OutputTokens: 8, CachedInputTokens: 7, CacheWriteTokens: 1, CacheWrite1hTokens: 1}
 	return &bus.Event{
 		Tenant: "acme", Agent: "bot", Point: bus.AfterTool, ID: "urn:uuid:1 \"é\"\r\n%41", Source: "/bot",
 		Expires: time.Date(2030, 1, 2, 3, 4, 5, 6, time.UTC), Traceparent: "tp", Tracestate: "ts", Observe: true, Explain: true, AcceptChunks: true,

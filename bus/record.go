@@ -85,6 +85,8 @@ type RecordedResult struct {
 	DurationMS float64 `json:"duration_ms,omitzero"`
 	Usage      *Usage  `json:"usage,omitzero"`
 	HandledBy  string  `json:"handled_by,omitzero"`
+	// CostUSD is what a model call with Usage cost. It is nil if the model has no price, which is not the same as free.
+	CostUSD *USD `json:"cost_usd,omitzero"`
 }
 
 // Payload is a call's content as the hooks left it, scrubbed of secrets and personal data.
@@ -183,6 +185,9 @@ func (w *writer) recordedResult(result *RecordedResult) {
 	w.raw("duration_ms", number(result.DurationMS))
 	w.raw("usage", result.Usage.json())
 	w.string("handled_by", result.HandledBy)
+	if result.CostUSD != nil {
+		w.raw("cost_usd", JSON(result.CostUSD.String()))
+	}
 	w.end()
 }
 

@@ -62,6 +62,7 @@ func (l leaves) usage(path string, get func(*scope) *bus.Usage) {
 	l.count(path+".output_tokens", func(s *scope) int64 { return orZero(get(s)).OutputTokens })
 	l.count(path+".cached_input_tokens", func(s *scope) int64 { return orZero(get(s)).CachedInputTokens })
 	l.count(path+".cache_write_tokens", func(s *scope) int64 { return orZero(get(s)).CacheWriteTokens })
+	l.count(path+".cache_write_1h_tokens", func(s *scope) int64 { return orZero(get(s)).CacheWrite1hTokens })
 }
 
 func (l leaves) result(get func(*scope) bus.RecordedResult) {
