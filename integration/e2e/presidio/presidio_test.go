@@ -30,7 +30,7 @@ hooks:
     with: {action: tokenize, allow: [Berlin], detectors: [{type: presidio, url: "`+url+`"}]}
   - {name: lookup, type: restore, tools: [lookup]}
 `)
-	client, err := agentclient.New(rig.Connect(t, served.NATS), agentclient.Options{Timeout: 30 * time.Second})
+	client, err := agentclient.New(rig.Connect(t, served.NATS), agentclient.Options{Tenant: "acme", Agent: "bot", Timeout: 30 * time.Second})
 	require.NoError(t, err)
 	decide := func(e *bus.Event) bus.Decision {
 		e.Run.Session = "s"

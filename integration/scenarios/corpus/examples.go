@@ -78,7 +78,7 @@ func Sensitive() (examples []Example) {
 		"anthropic_key": {"use «sk-ant-" + "api03-" + Noise(93) + "AA»."},
 		"aws_key":       {"«AKIA" + strings.ToUpper(Noise(16)) + "»", "Credential=«ASIA" + strings.Repeat("QW", 8) + "» x"},
 		"google_key":    {"?key=«AIza" + Noise(35) + "»&q=1", "«ya29." + Noise(90) + "»"},
-		"azure_key":     {"«" + Noise(52) + "JQQJ" + "99" + Noise(26) + "»"},
+		"azure_key":     {"«" + Noise(52) + "JQQJ" + "99" + Noise(26) + "»", "«abc8Q" + "~" + Noise(34) + "».", "«a.c7Q" + "~" + Noise(4) + "~" + Noise(22) + "." + Noise(3) + "» x"},
 		"github_token":  {"https://«ghp_" + Noise(36) + "»@github.com/a/b", "«github_pat_" + Noise(22) + "_" + Noise(59) + "»"},
 		"gitlab_token":  {"«glpat-" + Noise(20) + "»."},
 		"slack_token":   {"«xoxb-" + "1234567890-1234567890123-" + Noise(24) + "»", "https://hooks.slack." + "com/services/«T0123/B0456/" + Noise(24) + "»"},

@@ -112,8 +112,8 @@ var keyFormats = [...]keyFormat{
 	{"dp.scim.", alnum, 40, 44, APIKey},                      // Doppler
 	{"dp.audit.", alnum, 40, 44, APIKey},                     // Doppler
 	{"sl.", dotted, 130, 2048, APIKey},                       // Dropbox
-	{"duffel_live_", urlSafe, 43, 43, APIKey},                // Duffel
-	{"duffel_test_", urlSafe, 43, 43, APIKey},                // Duffel
+	{"duffel_live_", urlSafe | equals, 43, 43, APIKey},       // Duffel
+	{"duffel_test_", urlSafe | equals, 43, 43, APIKey},       // Duffel
 	{"dt0c01.", alnum | dot, 89, 89, APIKey},                 // Dynatrace
 	{"EZAK", alnum, 54, 54, APIKey},                          // EasyPost
 	{"EZTK", alnum, 54, 54, APIKey},                          // EasyPost
@@ -124,7 +124,7 @@ var keyFormats = [...]keyFormat{
 	{"fm1a_", base64, 100, 4096, APIKey},                     // Fly.io
 	{"fm1r_", base64, 100, 4096, APIKey},                     // Fly.io
 	{"fm2_", base64, 100, 4096, APIKey},                      // Fly.io
-	{"fio-u-", urlSafe, 64, 64, APIKey},                      // Frame.io
+	{"fio-u-", urlSafe | equals, 64, 64, APIKey},             // Frame.io
 	{"glsa_", word, 41, 41, APIKey},                          // Grafana
 	{"glc_", base64, 32, 400, APIKey},                        // Grafana
 	{"eyJrIjoi", base64, 70, 400, APIKey},                    // Grafana
@@ -163,9 +163,9 @@ var keyFormats = [...]keyFormat{
 	{"pcsk_", word, 40, 100, APIKey},                         // Pinecone
 	{"access-production-", hex | hyphen, 36, 36, APIKey},     // Plaid
 	{"access-sandbox-", hex | hyphen, 36, 36, APIKey},        // Plaid
-	{"pscale_tkn_", dotted, 32, 64, APIKey},                  // PlanetScale
-	{"pscale_oauth_", dotted, 32, 64, APIKey},                // PlanetScale
-	{"pscale_pw_", dotted, 32, 64, APIKey},                   // PlanetScale
+	{"pscale_tkn_", dotted | equals, 32, 64, APIKey},         // PlanetScale
+	{"pscale_oauth_", dotted | equals, 32, 64, APIKey},       // PlanetScale
+	{"pscale_pw_", dotted | equals, 32, 64, APIKey},          // PlanetScale
 	{"phx_", alnum, 40, 64, APIKey},                          // PostHog
 	{"PMAK-", hex | hyphen, 59, 59, APIKey},                  // Postman
 	{"pnu_", alnum, 36, 36, APIKey},                          // Prefect
@@ -199,7 +199,7 @@ var keyFormats = [...]keyFormat{
 	{"tskey-", urlSafe, 24, 128, APIKey},                     // Tailscale
 	{"tvly-", urlSafe, 30, 64, APIKey},                       // Tavily
 	{":AA", urlSafe, 32, 34, APIKey},                         // Telegram
-	{".atlasv1.", urlSafe, 60, 100, APIKey},                  // Terraform
+	{".atlasv1.", urlSafe | equals, 60, 100, APIKey},         // Terraform
 	{"SK", hex, 32, 32, APIKey},                              // Twilio
 	{"tfp_", dotted, 44, 64, APIKey},                         // Typeform
 	{"hvs.", urlSafe, 24, unbounded, APIKey},                 // Vault

@@ -30,8 +30,6 @@ func (sc *scanner) unprefixedKey(start, end int) {
 		sc.add(start, end, AzureKey)
 	case isSuffixedKey(run):
 		sc.add(start, end, APIKey)
-	case s.at(start-1) == '~' && strings.HasSuffix(s.behind(start), "8Q~") && start >= 6 && len(run) <= 34:
-		sc.add(s.skipBack(start-3, urlSafe|dot, 3), end, AzureKey)
 	case isRandom(run) && !isPublic(s, start, end) && !sc.isLabelledPublic(start):
 		sc.add(start, end, RandomString)
 	}

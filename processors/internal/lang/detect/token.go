@@ -32,6 +32,9 @@ func (sc *scanner) token(start int) int {
 	s := sc.s
 	end := s.skip(start, tokenish)
 	if s.oneOf(start-1, ".:~=") { // A prefix such as "ya29." stands before the run.
+		if keyEnd, ok := sc.entraSecret(start); ok {
+			return max(end, keyEnd)
+		}
 		for i := s.skipBack(start-1, word|dot, longestKeyLead); i < start; i++ {
 			if !s.is(i, alnum) || s.startsWord(i, alnum) {
 				if keyEnd, ok := sc.vendorKey(i); ok {
@@ -90,6 +93,27 @@ func (sc *scanner) vendorKey(i int) (end int, found bool) {
 		}
 		sc.add(i, end, f.kind)
 		return end, true
+	}
+	return 0, false
+}
+
+// entraSecret checks for a Microsoft Entra client secret around the run at start. One has three characters, 7Q~ or 8Q~,
+// and 31 to 34 more, among which points and tildes part the runs.
+func (sc *scanner) entraSecret(start int) (end int, found bool) {
+	const shortest, longest = 31, 34
+	s := sc.s
+	inSecret := func(i int) bool { return s.is(i, dotted) || s.at(i) == '~' }
+	for body := start; body >= max(len("abc8Q~"), start-longest+shortestToken) && inSecret(body-1); body-- {
+		if s.at(body-1) != '~' || s.at(body-2) != 'Q' || !s.oneOf(body-3, "78") || !inSecret(body-4) || !inSecret(body-5) || !inSecret(body-6) {
+			continue
+		}
+		for end = body; end < body+longest && inSecret(end); {
+			end++
+		}
+		if end-body >= shortest && !s.is(end, alnum) {
+			sc.add(body-len("abc8Q~"), end, AzureKey)
+			return end, true
+		}
 	}
 	return 0, false
 }

@@ -57,7 +57,7 @@ var vocabulary = map[Field]string{
 		" cardholder accountholder student teacher member user person people applicant candidate beneficiary buyer payer payee driver" +
 		" manager supervisor assignee reporter reviewer approver requester attendee participant subscriber resident insured policyholder" +
 		" spouse father mother guardian nextofkin dependent doctor physician signer signatory borrower donor staff profile billto shipto" +
-		" client lead caller kunde cliente",
+		" client lead caller pupil landlord nurse volunteer tutor coach therapist lawyer attorney witness claimant visitor parentguardian kunde cliente",
 	bareName: "name displayname nickname agentname tenantname nom nombre nome naam namn имя 이름",
 	namePart: "first last middle given family full",
 	address: "address addr residence anschrift adresse dirección direccion domicilio endereço endereco indirizzo adres адрес 地址 住所 주소" +
