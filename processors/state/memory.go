@@ -44,7 +44,7 @@ func (s *Store) Memory(ctx context.Context, tenant, key string) ([]Remembered, e
 
 // ClearMemory forgets all that is remembered under a key.
 func (s *Store) ClearMemory(ctx context.Context, tenant, key string, by Operator) error {
-	if err := cmp.Or(checkMemoryKey(tenant, key), by.check()); err != nil {
+	if err := cmp.Or(checkMemoryKey(tenant, key), by.check(), by.mayAct(tenant)); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, table.OperatorTimeout)

@@ -107,6 +107,19 @@ hooks:
 	assert.Len(t, records[3].Hooks, 4)
 }
 
+func TestOnlyTheEditedCallIsRemembered(t *testing.T) {
+	d := openDesk(t, `
+hooks:
+  - {name: probe, type: deny, tools: [probe], when: 'times("paid") == 1 && remembered("paid", 50)'}
+  - {name: paid, type: remember, tools: [refund], with: {value: tool.args.amount, per: run.user}}
+  - {name: ask, type: approval, tools: [refund], with: {once: true}}`)
+	d.lower(d.pause(refund("a", "1")), "50")
+	require.Equal(t, bus.Continue, d.send(refund("a", "2")).Verdict)
+	probe := refund("b", "")
+	probe.Tool.Name = "probe"
+	assert.Equal(t, bus.CodePolicy, d.send(probe).Code)
+}
+
 func TestAnEarlierApproverIsAskedAboutTheEditedCall(t *testing.T) {
 	for _, byContent := range []bool{false, true} {
 		d := openDesk(t, "hooks: [{name: first, type: approval, with: {once: true}}, {name: second, type: approval, with: {once: true}}]")

@@ -1,10 +1,12 @@
 const whole = new Intl.NumberFormat('en');
+const exact = new Intl.NumberFormat('en', { maximumFractionDigits: 6 });
 const brief = new Intl.NumberFormat('en', { notation: 'compact', maximumSignificantDigits: 3 });
 const money = new Intl.NumberFormat('en', { style: 'currency', currency: 'USD', maximumFractionDigits: 4 });
 const pad = (number, width = 2) => String(number).padStart(width, '0');
 const threeDigits = (number) => Number(number.toPrecision(3));
 
 export const count = (number) => whole.format(number);
+export const decimal = (number) => exact.format(number);
 export const compact = (number) => brief.format(number);
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? '' : 's'}`;
 export const dollars = (number) => money.format(number);

@@ -1,11 +1,11 @@
 import { get, watch } from '../lib/api.js';
 import { act, showDialog } from '../lib/dialog.js';
 import { fill, h } from '../lib/dom.js';
-import { count, day, dollars, minute, plural, until } from '../lib/format.js';
+import { day, decimal, dollars, minute, plural, until } from '../lib/format.js';
 import { button, empty, field, filters, heading, loading, meter, note, pager, table } from '../lib/parts.js';
 
-const money = ({ unit }, amount) => (unit === 'usd' ? dollars : count)(amount);
-const unitOf = ({ unit }) => (unit === 'usd' ? 'dollars' : unit);
+const money = ({ unit }, amount) => (unit === 'usd' ? dollars : decimal)(amount);
+const unitOf = ({ unit }) => ({ usd: 'dollars', amount: 'units' }[unit] ?? unit);
 const measure = (budget) => `${unitOf(budget)}${budget.window === 'none' ? '' : ` per ${budget.window}`}`;
 const whose = ({ tenant, key }) => [tenant, key].filter(Boolean).join(' / ');
 
