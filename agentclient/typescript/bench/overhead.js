@@ -16,7 +16,7 @@ const args = { customer: "Bo", order: 118, note: "The parcel arrived late, and t
 const output = "Bo has been a customer since last spring.";
 
 async function bareNats(url) {
-  // The NATS client's quickest setting, which the package uses too.
+  // The NATS client's quickest setting.
   const connection = await connect({ servers: url, noAsyncTraces: true });
   return {
     send: async (point, body) => (await connection.request(`hookrail.call.bench.bot.${point}`, body, { timeout: 10_000 })).string(),
