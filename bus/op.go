@@ -10,7 +10,8 @@ import (
 )
 
 // Op is a message of the audit stream that is not a decision. It is stored as a
-// CloudEvent of type io.hookrail.<kind>.v1 on the subject hookrail.ops.<kind>.
+// CloudEvent of type io.hookrail.<kind>.v1 on the subject hookrail.ops.<kind>,
+// or for a budget's warning on hookrail.ops.action.<id>.
 type Op struct {
 	// Kind says what Data holds. Readers skip kinds that they do not know.
 	Kind string
@@ -32,7 +33,7 @@ const (
 // Action is something that an operator did.
 type Action struct {
 	// Action is "approve", "decline", "set_limit", "top_up", "take_back", "clear_memory", "stop" or "resume";
-	// or "change_config", by a worker that has put another version of the configuration in force.
+	// or a worker's: "change_config" for another version of the configuration, and "budget_warning" for a budget's warn_at.
 	Action string `json:"action"`
 	By     string `json:"by"`
 	Reason string `json:"reason,omitzero"`
@@ -47,6 +48,11 @@ type Action struct {
 	Amount    string `json:"amount,omitzero"`
 	// KeyID tells which key is meant, if scrubbing has changed Key.
 	KeyID string `json:"key_id,omitzero"`
+	// A budget_warning has the share that was reached, and Amount as the use at that time. Reopens is the end of its window, if any.
+	Threshold float64   `json:"threshold,omitzero"`
+	Limit     string    `json:"limit,omitzero"`
+	Unit      string    `json:"unit,omitzero"`
+	Reopens   time.Time `json:"reopens,omitzero"`
 	// Config is the version now in force, in place of PreviousConfig.
 	Config         string `json:"config,omitzero"`
 	PreviousConfig string `json:"previous_config,omitzero"`

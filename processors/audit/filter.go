@@ -64,7 +64,7 @@ func (f *Filter) subjects() []string {
 	}
 	records := bus.AuditSubject(cmp.Or(f.Tenant, "*"), cmp.Or(f.Agent, "*"), cmp.Or(f.Point, "*"))
 	if f.Ops {
-		return []string{records, opsPrefix + bus.OpAction, opsPrefix + bus.OpUnrecorded}
+		return []string{records, opsPrefix + bus.OpAction, opsPrefix + bus.OpAction + ".*", opsPrefix + bus.OpUnrecorded}
 	}
 	return []string{records}
 }

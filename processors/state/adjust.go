@@ -84,7 +84,7 @@ func (s *Store) Adjust(ctx context.Context, a Adjustment, by Operator) (Account,
 	if err != nil {
 		return Account{}, err
 	}
-	action := by.action(bus.Action{Action: string(a.Kind), Tenant: a.Tenant, Hook: a.Hook, Key: scrubKey(account.Key), Amount: amount})
+	action := by.action(bus.Action{Action: string(a.Kind), Tenant: a.Tenant, Hook: a.Hook, Key: detect.ScrubKey(account.Key), Amount: amount})
 	if action.Key != account.Key {
 		action.KeyID = account.ID()
 	}

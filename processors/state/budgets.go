@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors/internal/lang/detect"
 	"github.com/hookrail/hookrail/processors/internal/store/ledger"
 	"github.com/hookrail/hookrail/processors/internal/store/table"
@@ -56,14 +54,7 @@ type Balance struct {
 func (b *Balance) Left() int64 { return max(0, b.Limit-b.Used) }
 
 // ShownKey returns Key with secrets and personal data scrubbed. Show it in place of Key, which is made of the caller's data.
-func (b *Balance) ShownKey() string { return scrubKey(b.Key) }
-
-func scrubKey(key string) string {
-	if (strings.HasPrefix(key, "{") || strings.HasPrefix(key, "[")) && bus.CheckJSON([]byte(key)) == nil {
-		return string(detect.ScrubJSON([]byte(key)))
-	}
-	return detect.ScrubText(key)
-}
+func (b *Balance) ShownKey() string { return detect.ScrubKey(b.Key) }
 
 // Credit is one top-up of a key.
 type Credit struct {

@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nuid"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/processors/internal/lang/detect"
 	"github.com/hookrail/hookrail/processors/internal/lang/expr"
 	"github.com/hookrail/hookrail/processors/internal/store/identity"
 	"github.com/hookrail/hookrail/processors/internal/store/table"
@@ -49,7 +50,7 @@ func (s *Store) ClearMemory(ctx context.Context, tenant, key string, by Operator
 	}
 	ctx, cancel := context.WithTimeout(ctx, table.OperatorTimeout)
 	defer cancel()
-	action := by.action(bus.Action{Action: "clear_memory", Tenant: tenant, Key: scrubKey(key)})
+	action := by.action(bus.Action{Action: "clear_memory", Tenant: tenant, Key: detect.ScrubKey(key)})
 	if action.Key != key {
 		action.KeyID = identity.Digest(key)
 	}

@@ -33,6 +33,8 @@ type request struct {
 	result   *processors.Result
 	span     span
 	answered bool
+	// charged is what the budgets settled the call for, if they did so at the top-level prices.
+	charged *bus.USD
 }
 
 // receive runs on the subscription's one goroutine, so it only sorts.
@@ -98,7 +100,7 @@ func (w *Worker) serve(ctx context.Context, r *request) {
 		return
 	}
 	if r.refusal == nil {
-		w.settle(ctx, event)
+		r.charged = w.settle(ctx, event)
 	}
 	if err := w.writer.Refusal(r.version.recorder.Policy); err != nil {
 		w.denyUnrecorded(r.msg, bus.CodeAuditUnavailable, auditReason(err))
@@ -210,7 +212,18 @@ func (r *request) record(ctx context.Context) *bus.Record {
 	record.Enforced = r.msg.Reply != "" && !r.event.Observe
 	record.DurationUS = record.Time.Sub(r.start).Microseconds()
 	record.Traceparent = r.span.traceparent
+	if result := record.Result; record.Point == bus.AfterModel && result != nil && result.Usage != nil {
+		result.CostUSD = r.cost(record.Name, result.Usage)
+	}
 	return record
+}
+
+// cost prefers the budgets' figure, which is at the prices of the version that admitted the call.
+func (r *request) cost(model string, usage *bus.Usage) *bus.USD {
+	if price := r.version.Prices.Find(model); r.charged == nil && price != nil {
+		return new(price.Cost(*usage))
+	}
+	return r.charged
 }
 
 func (r *request) ackTimeout() time.Duration {

@@ -2,19 +2,11 @@ package worker
 
 import (
 	"context"
-	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/nats-io/nuid"
-
-	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors/internal/policy/loader"
 	"github.com/hookrail/hookrail/processors/internal/store/table"
 	"github.com/hookrail/hookrail/processors/internal/stream/recorder"
 )
-
-// announceFor is within the time for which the stream drops an entry that is sent twice.
-const announceFor = 90 * time.Second
 
 // version is one configuration in force. A call takes it once, and so sees only one.
 type version struct {
@@ -76,24 +68,4 @@ func (w *Worker) reload(ctx context.Context, loaded *loader.Config, err error) {
 	w.reloadError.Store(nil)
 	w.logger.Info("configuration reloaded", "config", loaded.Version)
 	w.announceConfig(ctx, previous, loaded.Version)
-}
-
-func (w *Worker) announceConfig(ctx context.Context, previous, now string) {
-	if previous == "" || previous == now {
-		return
-	}
-	data, _ := json.Marshal(bus.Action{Action: "change_config", By: "worker " + w.id, Config: now, PreviousConfig: previous})
-	op := bus.Op{Kind: bus.OpAction, ID: nuid.Next(), Time: time.Now(), Data: data}
-	// The recorder would send it for ever to a server whose permissions forbid it.
-	w.background.Go(func() {
-		err := table.RetryFor(ctx, announceFor, func(ctx context.Context) error {
-			ctx, cancel := context.WithTimeout(ctx, table.TryTimeout)
-			defer cancel()
-			_, err := w.js.PublishMsg(ctx, op.Encode())
-			return table.Unavailable(bus.AuditStream, err)
-		})
-		if err != nil {
-			w.logger.Error("the change of configuration is not in the audit stream; workers must be allowed to publish to "+op.Encode().Subject, "config", now, "error", err)
-		}
-	})
 }

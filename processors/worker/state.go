@@ -50,6 +50,8 @@ func (w *Worker) openState(js jetstream.JetStream) (err error) {
 		PublicURL: strings.TrimSuffix(strings.TrimRight(w.options.PublicURL, "/"), "/console"),
 	}
 	w.state.Memory = memory.New(table.New(js, table.LedgerStream), w.state.Vault, time.Now)
+	w.warnings = warnings{unconfirmed: make(chan *nats.Msg, warningQueue), sent: map[string]bool{}}
+	w.state.Ledger.OnWarning = w.announceWarning
 	return nil
 }
 
@@ -69,13 +71,15 @@ func (w *Worker) declareBudgets(loaded *loader.Config) {
 }
 
 // settle is outside the chain, so that no hook, stop, deadline or reload keeps a call from being paid for.
-func (w *Worker) settle(ctx context.Context, event *bus.Event) {
+func (w *Worker) settle(ctx context.Context, event *bus.Event) (charged *bus.USD) {
 	if !event.Point.IsAfter() || !w.control.MaySettle(event) {
-		return
+		return nil
 	}
-	if err := w.state.Ledger.Settle(ctx, event); err != nil {
+	charged, err := w.state.Ledger.Settle(ctx, event)
+	if err != nil {
 		w.warnUnsettled(event, err)
 	}
+	return charged
 }
 
 // settleShed settles an after event that found no place, as its call was made and its sender may not try again.

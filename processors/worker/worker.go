@@ -96,6 +96,7 @@ type Worker struct {
 	transfers       *transfers
 	writer          *recorder.Writer
 	state           hooktype.State
+	warnings        warnings
 	control         *control.Watcher
 	calls           *nats.Subscription
 	status          *nats.Subscription
@@ -164,6 +165,7 @@ func Start(ctx context.Context, conn *nats.Conn, options Options) (*Worker, erro
 	}
 	w.announceConfig(background, previous, loaded.Version)
 	w.background.Go(func() { w.tend(background) })
+	w.background.Go(func() { w.confirmWarnings(background) })
 	if options.ConfigFile != "" {
 		w.background.Go(func() {
 			loader.Watch(background, loaded, func(next *loader.Config, err error) { w.reload(background, next, err) })

@@ -13,6 +13,7 @@ import (
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
 	"github.com/hookrail/hookrail/processors/internal/lang/expr"
+	"github.com/hookrail/hookrail/processors/internal/lang/prices"
 	"github.com/hookrail/hookrail/processors/internal/store/ledger"
 	"github.com/hookrail/hookrail/processors/internal/store/memory"
 	"github.com/hookrail/hookrail/processors/internal/store/table"
@@ -30,6 +31,8 @@ type Env struct {
 	Conn   *nats.Conn
 	State  State
 	Logger *slog.Logger
+	// Prices are the configuration's top-level prices.
+	Prices prices.List
 }
 
 // State is access to what the fleet shares. The zero value is none.

@@ -1,5 +1,8 @@
 audit:
   payloads: true
+prices:
+  scripted-small: {input: 0.25, output: 1.25}
+  scripted-large: {input: 3, output: 15}
 hooks:
   - name: pii
     type: redact
@@ -33,10 +36,4 @@ hooks:
     with: {per: run.user, limit: 30000, window: minute}
   - name: daily-spend
     type: budget
-    with:
-      unit: usd
-      limit: 100
-      window: day
-      prices:
-        scripted-small: {input: 0.25, output: 1.25}
-        scripted-large: {input: 3, output: 15}
+    with: {unit: usd, limit: 100, window: day}

@@ -15,6 +15,8 @@ const (
 	modelDuration
 	tokens
 	cacheTokens
+	cost
+	unpriced
 	unrecorded
 	uncleanEnds
 	actions
@@ -27,6 +29,8 @@ type definition struct {
 	labels     []string
 	// extended says that Config.Labels follow the labels.
 	extended bool
+	// perUnit is for a counter that is kept in whole parts of its unit, so that adding to it loses nothing.
+	perUnit float64
 	// bounds makes it a histogram. Saved totals are kept by bucket, so a change needs a new format.
 	bounds []float64
 }
@@ -87,6 +91,14 @@ func definitions() [metricCount]definition {
 		cacheTokens: {
 			name: "hookrail_cache_tokens_total", help: "The part of the input tokens that was read from or written to a prompt cache.",
 			labels: []string{"tenant", "agent", "model", "kind"}, extended: true,
+		},
+		cost: {
+			name: "hookrail_cost_usd_total", help: "Dollars that model calls have cost.",
+			labels: []string{"tenant", "agent", "model"}, extended: true, perUnit: 1e9,
+		},
+		unpriced: {
+			name: "hookrail_unpriced_calls_total", help: "Model calls that reported usage, and whose model has no price.",
+			labels: []string{"tenant", "agent", "model"}, extended: true,
 		},
 		unrecorded: {
 			name: "hookrail_unrecorded_calls_total", help: "Calls that have no record of their own.",

@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -165,7 +166,7 @@ func (f *family) restore(saved savedFamily) error {
 
 func (f *family) metric(s series) prometheus.Metric {
 	if f.bounds == nil {
-		return prometheus.MustNewConstMetric(f.desc, prometheus.CounterValue, s.Sum, s.Labels...)
+		return prometheus.MustNewConstMetric(f.desc, prometheus.CounterValue, s.Sum/cmp.Or(f.perUnit, 1), s.Labels...)
 	}
 	var count uint64
 	cumulative := make(map[float64]uint64, len(f.bounds))

@@ -40,10 +40,11 @@ type hookRun struct {
 }
 
 type result struct {
-	OK         bool      `json:"ok"`
-	DurationMS float64   `json:"duration_ms"`
-	Usage      bus.Usage `json:"usage"`
-	HandledBy  string    `json:"handled_by"`
+	OK         bool       `json:"ok"`
+	DurationMS float64    `json:"duration_ms"`
+	Usage      *bus.Usage `json:"usage"`
+	CostUSD    *bus.USD   `json:"cost_usd"`
+	HandledBy  string     `json:"handled_by"`
 }
 
 // labelledRecord adds what only Config.Labels reads.

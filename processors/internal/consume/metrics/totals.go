@@ -105,11 +105,7 @@ func (t *totals) countResult(r *record) {
 	calls, duration := toolCalls, toolDuration
 	if r.Point.IsModel() {
 		calls, duration = modelCalls, modelDuration
-		usage := r.Result.Usage
-		t.add(tokens, usage.InputTokens, r.Tenant, r.Agent, r.Name, "input")
-		t.add(tokens, usage.OutputTokens, r.Tenant, r.Agent, r.Name, "output")
-		t.add(cacheTokens, usage.CachedInputTokens, r.Tenant, r.Agent, r.Name, "read")
-		t.add(cacheTokens, usage.CacheWriteTokens, r.Tenant, r.Agent, r.Name, "write")
+		t.countUsage(r)
 	}
 	outcome := "error"
 	if r.Result.HandledBy != "" {
@@ -120,6 +116,22 @@ func (t *totals) countResult(r *record) {
 	t.add(calls, 1, r.Tenant, r.Agent, r.Name, outcome)
 	if r.Result.HandledBy == "" && r.Result.DurationMS > 0 {
 		t.families[duration].observe(r.Result.DurationMS/1e3, r.Tenant, r.Name)
+	}
+}
+
+func (t *totals) countUsage(r *record) {
+	usage := r.Result.Usage
+	if usage == nil {
+		return
+	}
+	t.add(tokens, usage.InputTokens, r.Tenant, r.Agent, r.Name, "input")
+	t.add(tokens, usage.OutputTokens, r.Tenant, r.Agent, r.Name, "output")
+	t.add(cacheTokens, usage.CachedInputTokens, r.Tenant, r.Agent, r.Name, "read")
+	t.add(cacheTokens, usage.CacheWriteTokens, r.Tenant, r.Agent, r.Name, "write")
+	if r.Result.CostUSD == nil {
+		t.add(unpriced, 1, r.Tenant, r.Agent, r.Name)
+	} else {
+		t.add(cost, int64(*r.Result.CostUSD), r.Tenant, r.Agent, r.Name)
 	}
 }
 

@@ -194,3 +194,23 @@ func TestBadSettingsAreRefused(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func TestCostIsExactAndARetryCountsOnce(t *testing.T) {
+	c := offline(Config{})
+	for i := range 2000 {
+		r := modelResult(strconv.Itoa(i / 2))
+		r.Result.CostUSD = new(bus.USD(100_000_001))
+		c.feed(r)
+	}
+	free, failed := modelResult("free"), modelResult("failed")
+	free.Result.CostUSD, failed.Result = new(bus.USD), &bus.RecordedResult{Error: "no"}
+	c.feed(free, failed, modelResult("unpriced"), modelResult("unpriced"))
+	assert.NoError(t, testutil.CollectAndCompare(c, strings.NewReader(`
+# HELP hookrail_cost_usd_total Dollars that model calls have cost.
+# TYPE hookrail_cost_usd_total counter
+hookrail_cost_usd_total{agent="bot",model="gpt",tenant="acme"} 100.000001
+# HELP hookrail_unpriced_calls_total Model calls that reported usage, and whose model has no price.
+# TYPE hookrail_unpriced_calls_total counter
+hookrail_unpriced_calls_total{agent="bot",model="gpt",tenant="acme"} 1
+`), "hookrail_cost_usd_total", "hookrail_unpriced_calls_total"))
+}

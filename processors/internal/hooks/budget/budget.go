@@ -7,26 +7,30 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"math/big"
+	"slices"
 	"time"
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
 	"github.com/hookrail/hookrail/processors/internal/hooktype"
 	"github.com/hookrail/hookrail/processors/internal/lang/expr"
+	"github.com/hookrail/hookrail/processors/internal/lang/prices"
 	"github.com/hookrail/hookrail/processors/internal/lang/tokens"
 	"github.com/hookrail/hookrail/processors/internal/store/ledger"
 )
 
 // Config is the hook's settings.
 type Config struct {
-	Unit    ledger.Unit      `yaml:"unit" enum:"tokens,usd,calls,amount" doc:"What is counted. Default: tokens."`
-	Limit   Number           `yaml:"limit" doc:"The most that one key may use in a window. With 0, only keys that an operator has funded go on."`
-	Amount  string           `yaml:"amount" doc:"For the unit amount: a CEL expression for the number that the call takes, such as tool.args.amount."`
-	Per     string           `yaml:"per" doc:"A CEL expression whose value is the key, within the tenant. Default: the whole tenant."`
-	Window  ledger.Window    `yaml:"window" enum:"minute,hour,day,month,none" doc:"When use starts again, by the UTC calendar. Default: none."`
-	Prices  map[string]Price `yaml:"prices" doc:"For usd: a model's name or glob, and its dollars per million tokens. The most exact match counts."`
-	Message string           `yaml:"message" doc:"Over the limit, answer with this instead of denying."`
+	Unit    ledger.Unit                `yaml:"unit" enum:"tokens,usd,calls,amount" doc:"What is counted. Default: tokens."`
+	Limit   prices.Number              `yaml:"limit" doc:"The most that one key may use in a window. With 0, only keys that an operator has funded go on."`
+	Amount  string                     `yaml:"amount" doc:"For the unit amount: a CEL expression for the number that the call takes, such as tool.args.amount."`
+	Per     string                     `yaml:"per" doc:"A CEL expression whose value is the key, within the tenant. Default: the whole tenant."`
+	Window  ledger.Window              `yaml:"window" enum:"minute,hour,day,month,none" doc:"When use starts again, by the UTC calendar. Default: none."`
+	Prices  map[string]prices.Settings `yaml:"prices" doc:"For usd: prices of this budget's own, by a model's name or glob. Default: the top-level prices."`
+	WarnAt  []float64                  `yaml:"warn_at" doc:"Shares of the limit, such as 0.8. A key that reaches one gets one budget_warning in the audit stream for each window."`
+	Message string                     `yaml:"message" doc:"Over the limit, answer with this instead of denying."`
 
 	DefaultOutput *int64        `yaml:"default_output_tokens" doc:"The output to reserve for a call with no max_output_tokens. Default: 4096."`
 	HoldFor       time.Duration `yaml:"hold_for" doc:"How long a call may go without its after event before it counts as abandoned. Default: 10m."`
@@ -34,17 +38,9 @@ type Config struct {
 	KeepFor       time.Duration `yaml:"keep_for" doc:"With no window: how long an idle key is remembered, unless an operator has funded it. Default: 400d."`
 }
 
-// Number is a decimal as it was written, so that no digit is lost to floating point.
-type Number string
-
-// UnmarshalText keeps the text. New checks it.
-func (n *Number) UnmarshalText(text []byte) error {
-	*n = Number(text)
-	return nil
-}
-
 const (
 	defaultOutput  = 4096
+	maxThresholds  = 16
 	defaultHoldFor = 10 * time.Minute
 	maxHoldFor     = 7 * 24 * time.Hour
 	defaultKeepFor = 400 * 24 * time.Hour
@@ -52,30 +48,33 @@ const (
 
 // Hook is a budget in a chain.
 type Hook struct {
-	budget      ledger.Budget
-	accounts    *ledger.Ledger
-	per, amount *expr.Program
-	perText     string
-	prices      priceList
-	output      int64
-	message     string
-	timeout     time.Duration
+	budget       ledger.Budget
+	accounts     *ledger.Ledger
+	per, amount  *expr.Program
+	perText      string
+	prices       prices.List
+	sharesPrices bool
+	output       int64
+	message      string
+	timeout      time.Duration
 }
 
 // New returns the hook. Use is kept under its name, and apart in shadow mode. It keeps
-// to timeout by itself, so that it can run inline.
-func New(config Config, name string, shadow bool, timeout time.Duration, accounts *ledger.Ledger) (*Hook, error) {
-	h := &Hook{accounts: accounts, perText: config.Per, timeout: timeout, message: config.Message, output: *cmp.Or(config.DefaultOutput, new(int64(defaultOutput)))}
+// to its timeout by itself, so that it can run inline.
+func New(config Config, env hooktype.Env) (*Hook, error) {
+	h := &Hook{accounts: env.State.Ledger, perText: config.Per, timeout: env.Timeout, message: config.Message, output: *cmp.Or(config.DefaultOutput, new(int64(defaultOutput)))}
 	h.budget = ledger.Budget{
-		Hook: name, Shadow: shadow, Unit: cmp.Or(config.Unit, ledger.Tokens), Window: cmp.Or(config.Window, ledger.NoWindow),
+		Hook: env.Name, Shadow: env.Shadow, Unit: cmp.Or(config.Unit, ledger.Tokens), Window: cmp.Or(config.Window, ledger.NoWindow),
 		HoldFor: cmp.Or(config.HoldFor, defaultHoldFor), Release: config.Abandoned == "release", KeepFor: cmp.Or(config.KeepFor, defaultKeepFor),
 	}
 	h.budget.Points = h.Points()
 	switch inDollars := h.budget.Unit == ledger.USD; {
 	case config.Limit == "":
 		return nil, errors.New("limit is required")
-	case inDollars && len(config.Prices) == 0:
-		return nil, errors.New("a budget in usd needs prices")
+	case inDollars && len(config.Prices) == 0 && env.Prices.IsEmpty():
+		return nil, errors.New("a budget in usd needs prices: its own, or prices or prices_file at the top level")
+	case len(config.WarnAt) > maxThresholds || slices.ContainsFunc(config.WarnAt, isNoShare):
+		return nil, fmt.Errorf("warn_at takes up to %d shares of the limit, each above 0 and at most 1, such as 0.8", maxThresholds)
 	case !inDollars && len(config.Prices) > 0:
 		return nil, errors.New("prices count only with unit: usd")
 	case (h.budget.Unit == ledger.Amount) != (config.Amount != ""):
@@ -91,8 +90,13 @@ func New(config Config, name string, shadow bool, timeout time.Duration, account
 	if h.budget.Limit, err = h.budget.Unit.Parse(string(config.Limit)); err != nil {
 		return nil, fmt.Errorf("limit: %w", err)
 	}
-	if h.prices, err = newPriceList(config.Prices); err != nil {
+	if h.sharesPrices = len(config.Prices) == 0; h.sharesPrices {
+		h.prices = env.Prices
+	} else if h.prices, err = prices.NewList(config.Prices, nil); err != nil {
 		return nil, err
+	}
+	if !env.Shadow {
+		h.budget.WarnAt = config.WarnAt
 	}
 	if config.Per != "" {
 		if h.per, err = expr.Compile(config.Per); err != nil {
@@ -106,6 +110,8 @@ func New(config Config, name string, shadow bool, timeout time.Duration, account
 	}
 	return h, nil
 }
+
+func isNoShare(share float64) bool { return math.IsNaN(share) || share <= 0 || share > 1 }
 
 // countsUsage is false for the units whose cost is known before the call.
 func (h *Hook) countsUsage() bool {
@@ -169,21 +175,22 @@ func (h *Hook) claim(ctx context.Context, event *bus.Event) (ledger.Claim, error
 	if model.MaxOutputTokens <= 0 {
 		claim.Usage.OutputTokens = h.output
 	}
-	var priced bool
-	if claim.Price, priced = h.prices.find(model.Name); !priced && h.budget.Unit == ledger.USD {
-		return claim, processors.Failf("this model has no price in the budget's `prices`")
+	if h.budget.Unit != ledger.USD {
+		return claim, nil
 	}
-	return claim, nil
+	switch claim.Price, claim.Recorded = h.prices.Find(model.Name), h.sharesPrices; {
+	case claim.Price != nil:
+		return claim, nil
+	case h.sharesPrices:
+		return claim, processors.Failf("this model has no price in `prices` or `prices_file`")
+	}
+	return claim, processors.Failf("this model has no price in the budget's `prices`")
 }
 
 func (h *Hook) reason(refusal *ledger.Refusal) string {
 	b := &refusal.Account
-	unit := " " + string(b.Unit)
-	if b.Unit == ledger.Amount {
-		unit = ""
-	}
-	reason := fmt.Sprintf("Budget %s has %s of %s%s left, and this call needs %s.",
-		b.Hook, b.Unit.Format(refusal.Left), b.Unit.Format(b.Ceiling()), unit, b.Unit.Format(refusal.Needed))
+	reason := fmt.Sprintf("Budget %s has %s of %s left, and this call needs %s.",
+		b.Hook, b.Unit.Format(refusal.Left), b.Unit.Describe(b.Ceiling()), b.Unit.Format(refusal.Needed))
 	if b.Reopens().IsZero() {
 		return reason + " It does not reopen; an operator can top it up."
 	}

@@ -149,10 +149,11 @@ func TestAChainWithNoBudgetTouchesNoState(t *testing.T) {
 
 func TestBadSettingsAreRefused(t *testing.T) {
 	for with, cause := range map[string]string{
-		"{}":                    "limit is required",
-		"{limit: -1}":           "0 or more",
-		"{limit: 1.5}":          "whole number",
-		"{limit: 1, unit: usd}": "needs prices",
+		"{}":                        "limit is required",
+		"{limit: -1}":               "0 or more",
+		"{limit: 1.5}":              "whole number",
+		"{limit: 1, warn_at: [80]}": "such as 0.8",
+		"{limit: 1, unit: usd}":     "needs prices",
 		"{limit: 1, prices: {m: {input: 1, output: 1}}}": "unit: usd",
 		"{limit: 1, unit: usd, prices: {m: {input: 1}}}": "both input and output",
 		"{limit: 1, per: run.usr}":                       "per:",

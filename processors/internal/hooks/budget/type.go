@@ -12,7 +12,7 @@ import (
 
 // Type is `budget`.
 var Type = hooktype.Define(func(config Config, env hooktype.Env) (hooktype.Spec, error) {
-	hook, err := New(config, env.Name, env.Shadow, env.Timeout, env.State.Ledger)
+	hook, err := New(config, env)
 	if err != nil {
 		return hooktype.Spec{}, err
 	}

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors/internal/lang/detect/people"
 )
 
@@ -149,6 +150,14 @@ func ScrubText(s string) string { return scrubber().Text(s, redact) }
 func ScrubJSON(raw []byte) []byte {
 	out, _ := scrubber().JSON(raw, redact)
 	return out
+}
+
+// ScrubKey scrubs a key that an expression made, which is either text or a JSON document.
+func ScrubKey(key string) string {
+	if (strings.HasPrefix(key, "{") || strings.HasPrefix(key, "[")) && bus.CheckJSON([]byte(key)) == nil {
+		return string(ScrubJSON([]byte(key)))
+	}
+	return ScrubText(key)
 }
 
 // edit puts text in place of the bytes from start to end.

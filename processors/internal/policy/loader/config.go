@@ -11,6 +11,7 @@ import (
 	"hash"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"reflect"
 
 	"github.com/nats-io/nats.go"
@@ -21,6 +22,7 @@ import (
 	"github.com/hookrail/hookrail/processors/internal/consume/metrics"
 	"github.com/hookrail/hookrail/processors/internal/consume/observers"
 	"github.com/hookrail/hookrail/processors/internal/hooktype"
+	"github.com/hookrail/hookrail/processors/internal/lang/prices"
 	"github.com/hookrail/hookrail/processors/internal/lang/strictyaml"
 	"github.com/hookrail/hookrail/processors/internal/store/ledger"
 	"github.com/hookrail/hookrail/processors/internal/stream/recorder"
@@ -51,7 +53,7 @@ type Options struct {
 
 // Config is a loaded configuration.
 type Config struct {
-	// Version is a hash of the content, with that of included files. Comments, layout and the values of variables are no part of it.
+	// Version is a hash of the content, with that of included files and of the price list. Comments, layout and the values of variables are no part of it.
 	Version string
 	// Variables has the names and values of the variables that were filled in, or is empty. It may hold secrets.
 	Variables []byte
@@ -61,6 +63,8 @@ type Config struct {
 	// Budgets are what a worker declares to the fleet.
 	Budgets []*ledger.Budget
 	Audit   recorder.Settings
+	// Prices are for records, and for the budgets that have none of their own.
+	Prices prices.List
 	// Metrics and Observers are for the stream's consumers. A worker does nothing with them.
 	Metrics   metrics.Config
 	Observers []observers.Observer
@@ -80,14 +84,16 @@ type Config struct {
 
 // file is the top level of a configuration.
 type file struct {
-	Version   int                   `yaml:"version" doc:"The version of this format. Default: 1."`
-	Hooks     []*yaml.Node          `yaml:"hooks" doc:"The chain, in the order in which it runs."`
-	Lists     map[string][]bus.JSON `yaml:"lists" doc:"Named lists, which conditions read as lists[NAME]."`
-	Audit     recorder.Settings     `yaml:"audit" doc:"What records hold, and what happens when they cannot be stored."`
-	Metrics   metrics.Config        `yaml:"metrics" doc:"How the Prometheus metrics are labelled and bounded."`
-	Observers []*yaml.Node          `yaml:"observers" doc:"Webhooks and files that get records from the audit stream."`
-	State     stateSettings         `yaml:"state" doc:"How long the fleet's shared state is kept."`
-	Explain   bool                  `yaml:"explain" doc:"Whether a caller may ask what each hook did with its event. Default: true."`
+	Version    int                        `yaml:"version" doc:"The version of this format. Default: 1."`
+	Hooks      []*yaml.Node               `yaml:"hooks" doc:"The chain, in the order in which it runs."`
+	Lists      map[string][]bus.JSON      `yaml:"lists" doc:"Named lists, which conditions read as lists[NAME]."`
+	Prices     map[string]prices.Settings `yaml:"prices" doc:"A model's name or glob, and its dollars per million tokens. The most exact match counts."`
+	PricesFile string                     `yaml:"prices_file" doc:"LiteLLM's model_prices_and_context_window.json, for the models that prices lacks."`
+	Audit      recorder.Settings          `yaml:"audit" doc:"What records hold, and what happens when they cannot be stored."`
+	Metrics    metrics.Config             `yaml:"metrics" doc:"How the Prometheus metrics are labelled and bounded."`
+	Observers  []*yaml.Node               `yaml:"observers" doc:"Webhooks and files that get records from the audit stream."`
+	State      stateSettings              `yaml:"state" doc:"How long the fleet's shared state is kept."`
+	Explain    bool                       `yaml:"explain" doc:"Whether a caller may ask what each hook did with its event. Default: true."`
 }
 
 func parse(name string, text []byte, read files, options Options) (*Config, error) {
@@ -133,6 +139,14 @@ type loading struct {
 	errs        []error
 }
 
+// besideMain takes a relative path from the main file's folder.
+func (l *loading) besideMain(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(l.main.Name), path)
+}
+
 func (l *loading) read(path string) ([]byte, error) {
 	text, err := l.files.read(path)
 	l.config.files[path] = l.files[path]
@@ -167,6 +181,9 @@ func (l *loading) load() (err error) {
 		return main.Errorf(strictyaml.Lookup(root, "lists"), "lists: %w", err)
 	}
 	l.config.Audit, l.config.Explain, l.state = f.Audit, f.Explain, f.State
+	if err := l.loadPrices(&f); err != nil {
+		return err
+	}
 	if l.addEntries(main, f.Hooks); l.errs != nil {
 		return errors.Join(l.errs...)
 	}

@@ -111,7 +111,7 @@ func (l *loading) buildObserver(node *yaml.Node) (observers.Observer, error) {
 	return observer, nil
 }
 
-var actionNames = []string{"approve", "decline", "set_limit", "top_up", "take_back", "stop", "resume", "clear_memory", "change_config"}
+var actionNames = []string{"approve", "decline", "set_limit", "top_up", "take_back", "stop", "resume", "clear_memory", "change_config", "budget_warning"}
 
 func isNoAction(glob string) bool {
 	return !slices.ContainsFunc(actionNames, func(name string) bool { return match.Glob(glob, name) || match.Glob(glob, name+"_unconfirmed") })

@@ -12,8 +12,9 @@ import (
 
 const (
 	watchEvery = 200 * time.Millisecond
-	// With more files than this, each is read less often, so that watching costs little.
+	// With more files or bytes than this, each file is read less often, so that watching costs little.
 	filesPerWatch = 50
+	bytesPerWatch = 256 << 10
 )
 
 // files is what one load has read, by path. A file is read once, so that a load sees one version of it.
@@ -39,6 +40,14 @@ func (f files) again() files {
 		_, _ = now.read(path) // The error is part of the reading.
 	}
 	return now
+}
+
+func (f files) watchInterval() time.Duration {
+	size := 0
+	for _, r := range f {
+		size += len(r.text)
+	}
+	return watchEvery * time.Duration(1+len(f)/filesPerWatch+size/bytesPerWatch)
 }
 
 func (f files) equals(other files) bool {
@@ -74,7 +83,7 @@ func Parse(name string, text []byte, options Options) (*Config, error) {
 }
 
 // Watch calls changed, until ctx ends, each time the file that loaded came from, or one that
-// it includes, has new content: with the new configuration, or with the reason why it is refused.
+// it names, has new content: with the new configuration, or with the reason why it is refused.
 // It returns at once for a configuration that did not come from a file.
 //
 // It reads the files rather than wait for notifications, which do not follow a file
@@ -88,7 +97,7 @@ func Watch(ctx context.Context, loaded *Config, changed func(*Config, error)) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(watchEvery * time.Duration(1+len(reported)/filesPerWatch)):
+		case <-time.After(reported.watchInterval()):
 		}
 		now := reported.again()
 		if now.equals(previous) && !now.equals(reported) {

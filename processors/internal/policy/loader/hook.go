@@ -103,7 +103,7 @@ func (l *loading) addHook(from *source, node *yaml.Node, entry *hookEntry) error
 	}
 	env := hooktype.Env{
 		Name: entry.Name, Shadow: entry.Mode == "shadow", Timeout: cmp.Or(entry.Timeout, processors.DefaultTimeout),
-		Conn: l.options.Conn, State: l.options.State, Logger: l.options.Logger,
+		Conn: l.options.Conn, State: l.options.State, Logger: l.options.Logger, Prices: l.config.Prices,
 	}
 	spec, err := hooktype.Build(kind, func(into any) error { return from.Decode(entry.With, into) }, env)
 	if err != nil {

@@ -3,7 +3,6 @@ package loader
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -90,9 +89,7 @@ func (l *loading) include(node *yaml.Node, entry *hookEntry) (*source, []*yaml.N
 
 func (l *loading) readIncluded(s *source, settings *includeSettings) ([]*yaml.Node, error) {
 	path := settings.File
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(filepath.Dir(l.main.Name), path)
-	}
+	path = l.besideMain(path)
 	text, err := l.read(path)
 	if err != nil {
 		return nil, err

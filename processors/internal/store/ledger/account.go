@@ -21,9 +21,10 @@ type Account struct {
 	Shadow bool   `json:"shadow,omitzero"`
 	Unit   Unit   `json:"unit"`
 	Window Window `json:"window"`
-	// Limit and KeepFor are the configuration's, as of the last reservation.
-	Limit   int64 `json:"limit"`
-	KeepFor int64 `json:"keep_for_s,omitzero"`
+	// Limit, KeepFor and WarnAt are the configuration's, as of the last reservation.
+	Limit   int64     `json:"limit"`
+	KeepFor int64     `json:"keep_for_s,omitzero"`
+	WarnAt  []float64 `json:"warn_at,omitempty"`
 
 	// OwnLimit and Credit are an operator's. Credit ends with the window.
 	OwnLimit *int64 `json:"own_limit,omitzero"`

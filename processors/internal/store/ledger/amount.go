@@ -4,12 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"math/bits"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/processors/internal/lang/prices"
 )
 
 // Unit is what a budget counts.
@@ -53,6 +53,14 @@ func (u Unit) Format(amount int64) string {
 	return fmt.Sprintf("%d.%s", amount/1e9, fraction+"00"[min(2, len(fraction)):])
 }
 
+// Describe is Format with the unit's name, for a sentence.
+func (u Unit) Describe(amount int64) string {
+	if u == Amount {
+		return u.Format(amount)
+	}
+	return u.Format(amount) + " " + string(u)
+}
+
 // parseDecimal returns text times 10^digits, with no floating point on the way.
 func parseDecimal(text string, digits int) (int64, error) {
 	whole, fraction, _ := strings.Cut(strings.ReplaceAll(strings.TrimSpace(text), "_", ""), ".")
@@ -80,43 +88,17 @@ func plus(a, b int64) int64 {
 	return a + b
 }
 
-// Price is what a token costs, in trillionths of a dollar.
-type Price struct {
-	Input       int64 `json:"input"`
-	Output      int64 `json:"output"`
-	CachedInput int64 `json:"cached_input"`
-	CacheWrite  int64 `json:"cache_write"`
-}
-
-// ParsePrice reads dollars per million tokens as a member of a Price.
-func ParsePrice(text string) (int64, error) { return parseDecimal(text, 6) }
-
-// cost returns what a call with this usage takes from a budget. Dollars are rounded up to a billionth.
-func (u Unit) cost(usage bus.Usage, price Price) int64 {
-	input, output := max(usage.InputTokens, 0), max(usage.OutputTokens, 0)
-	cached, written := max(usage.CachedInputTokens, 0), max(usage.CacheWriteTokens, 0)
-	// A caller that counts cached tokens beside the input, and not in it, still pays for them.
-	input = max(input, plus(cached, written))
+// cost returns what a call with this usage takes from a budget.
+func (u Unit) cost(usage bus.Usage, price prices.Price) int64 {
 	switch u {
 	case Calls:
 		return 1
-	case Tokens:
-		return min(plus(input, output), maxAmount+1)
+	case USD:
+		return int64(price.Cost(usage))
 	}
-	high, low := uint64(0), uint64(999)
-	for _, part := range [...][2]int64{
-		{max(input-cached-written, 0), price.Input}, {cached, price.CachedInput}, {written, price.CacheWrite}, {output, price.Output},
-	} {
-		h, l := bits.Mul64(uint64(part[0]), uint64(part[1]))
-		var carry uint64
-		low, carry = bits.Add64(low, l, 0)
-		high += h + carry
-	}
-	if high >= 1000 {
-		return maxAmount + 1
-	}
-	total, _ := bits.Div64(high, low, 1000)
-	return int64(min(total, maxAmount+1))
+	// A caller that counts cached tokens beside the input, and not in it, still pays for them.
+	input := max(usage.InputTokens, plus(max(usage.CachedInputTokens, 0), max(usage.CacheWriteTokens, usage.CacheWrite1hTokens, 0)))
+	return min(plus(input, max(usage.OutputTokens, 0)), maxAmount+1)
 }
 
 // Window is the stretch of the UTC calendar after which a budget starts again.

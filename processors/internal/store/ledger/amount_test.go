@@ -1,13 +1,14 @@
 package ledger
 
 import (
-	"math"
 	"testing"
 
+	"github.com/go-json-experiment/json"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/processors/internal/lang/prices"
 )
 
 func TestDollarsAreExact(t *testing.T) {
@@ -20,9 +21,22 @@ func TestDollarsAreExact(t *testing.T) {
 		_, err := USD.Parse(bad)
 		require.Error(t, err, bad)
 	}
-	price := Price{Input: 3_000_000, Output: 15_000_000, CachedInput: 300_000, CacheWrite: 3_750_000}
-	usage := bus.Usage{InputTokens: 1000, OutputTokens: 100, CachedInputTokens: 600, CacheWriteTokens: 200}
-	assert.Equal(t, "0.00303", USD.Format(USD.cost(usage, price)))
-	assert.EqualValues(t, 1, USD.cost(bus.Usage{InputTokens: 1}, Price{Input: 1}), "rounded up")
-	assert.EqualValues(t, maxAmount+1, USD.cost(bus.Usage{InputTokens: math.MaxInt64, OutputTokens: math.MaxInt64}, price))
+}
+
+func TestAHoldKeepsItsPriceForEarlierVersions(t *testing.T) {
+	list, err := prices.NewList(map[string]prices.Settings{
+		"m": {Input: "3", Output: "15", Above: map[string]prices.Settings{"1000": {Input: "6", Output: "22.5000001"}}},
+	}, nil)
+	require.NoError(t, err)
+	price := list.Find("m")
+	stored, err := json.Marshal(hold{Tiers: price, Flat: flatten(price, bus.Usage{InputTokens: 2000})})
+	require.NoError(t, err)
+	assert.Contains(t, string(stored), `"price":{"input":6000000,"output":22500001,"cached_input":6000000,"cache_write":6000000}`)
+
+	var h hold
+	require.NoError(t, json.Unmarshal(stored, &h))
+	usage := bus.Usage{InputTokens: 1000, CacheWriteTokens: 500, CacheWrite1hTokens: 500}
+	assert.Equal(t, "0.0045", h.price(USD).Cost(usage).String())
+	h.Tiers = nil
+	assert.Equal(t, "0.009", h.price(USD).Cost(usage).String(), "as an earlier version has rewritten it")
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/processors/internal/lang/prices"
 	"github.com/hookrail/hookrail/processors/internal/store/identity"
 	"github.com/hookrail/hookrail/processors/internal/store/table"
 )
@@ -21,6 +22,8 @@ type Budget struct {
 	Release bool          `json:"-"`
 	// KeepFor is how long an idle key with no window is remembered.
 	KeepFor time.Duration `json:"-"`
+	// WarnAt are the shares of the limit at which a key's use is reported.
+	WarnAt []float64 `json:"-"`
 	// Points and Tenants say which calls it can reserve for. No tenants means all.
 	Points  []bus.Point `json:"points,omitempty"`
 	Tenants []string    `json:"tenants,omitempty"`
@@ -52,7 +55,7 @@ func hookToken(hook string) string { return identity.Digest(hook)[:16] }
 func (b *Budget) open(t *tx, tenant, key string) *Account {
 	a := &t.Head
 	a.Tenant, a.Key, a.Hook, a.Shadow, a.Unit, a.Window = tenant, key, b.Hook, b.Shadow, b.Unit, b.Window
-	a.Limit = b.Limit
+	a.Limit, a.WarnAt = b.Limit, b.WarnAt
 	if b.KeepFor > 0 {
 		a.KeepFor = int64((b.KeepFor + time.Second - 1) / time.Second)
 	}
@@ -66,7 +69,9 @@ type Claim struct {
 	Key    string
 	// Usage is the most that the call is expected to use. Price goes with USD.
 	Usage bus.Usage
-	Price Price
+	Price prices.Price
+	// Recorded says that Price is the one that records have too, and not the budget's own.
+	Recorded bool
 	// Amount goes with the unit Amount.
 	Amount int64
 	// Deadline stands in for the context's, for a hook that runs inline.

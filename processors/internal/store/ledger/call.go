@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/processors/internal/lang/prices"
 	"github.com/hookrail/hookrail/processors/internal/store/identity"
 	"github.com/hookrail/hookrail/processors/internal/store/table"
 )
@@ -39,6 +40,8 @@ type settled struct {
 	Expires  int64             `json:"expires,omitzero"`
 	// At repeats Expires for earlier versions, which know a resend only if it reached them before At.
 	At int64 `json:"at"`
+	// Cost is for the record of an after event that is sent again.
+	Cost *bus.USD `json:"cost_usd,omitzero"`
 }
 
 // hold is one event's reservation in one account.
@@ -51,7 +54,10 @@ type hold struct {
 	// Run tells apart calls that share an id.
 	Run    uint32 `json:"run,omitzero"`
 	Amount int64  `json:"amount"`
-	Price  Price  `json:"price,omitzero"`
+	// Tiers, Flat and Recorded are a claim's price in dollars. Earlier versions know only Flat.
+	Tiers    prices.Price `json:"tiers,omitempty"`
+	Flat     flatPrice    `json:"price,omitzero"`
+	Recorded bool         `json:"recorded,omitzero"`
 	// Closes and Due are the account's window and slot.
 	Closes int64 `json:"closes,omitzero"`
 	Due    int64 `json:"due,omitzero"`

@@ -17,12 +17,15 @@ type (
 
 // Ledger is a worker's access to accounts and calls.
 type Ledger struct {
+	// OnWarning may be set before the first use. It gets the same warning again with each call of that key.
+	OnWarning func(Warning)
+
 	store *txn.Store[Account, callRow]
 }
 
 // New returns a ledger that takes the time from now. It sends nothing.
 func New(rows table.Rows, now func() time.Time) *Ledger {
-	return &Ledger{txn.New[Account, callRow](rows, now)}
+	return &Ledger{store: txn.New[Account, callRow](rows, now)}
 }
 
 // Close waits until ctx ends for the settlements that are still being tried.

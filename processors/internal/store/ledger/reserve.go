@@ -39,6 +39,8 @@ type reservation struct {
 	expires int64
 
 	refusal *Refusal
+	// head is the account as the reservation left it.
+	head Account
 }
 
 func newReservation(event *bus.Event, claim Claim) *reservation {
@@ -68,7 +70,7 @@ func (l *Ledger) Reserve(ctx context.Context, event *bus.Event, claim Claim) (un
 	if undo, err = l.store.Try(ctx, operation{Head: r.account, Run: r.take, Deadline: deadline}, r.giveBack); err != nil {
 		return nil, nil, err
 	}
-	if r.refusal != nil {
+	if l.warn(&r.head); r.refusal != nil {
 		return nil, r.refusal, nil
 	}
 	return undo, nil, nil
@@ -96,6 +98,7 @@ func (r *reservation) take(t *tx) error {
 	}
 	budget := r.Budget
 	a := budget.open(t, r.tenant, r.Key)
+	defer func() { r.head = *a }()
 	c, h, found := t.Read(r.call).without(r.name, r.account)
 	if slices.ContainsFunc(c.Settled, r.wasSettled) {
 		return ErrAttemptEnded
@@ -117,7 +120,8 @@ func (r *reservation) take(t *tx) error {
 		r.refuse(t, &Refusal{Needed: needed, Left: max(0, left), Account: *a})
 		return nil
 	default:
-		h = hold{Account: r.account, Event: r.name, SettledAt: r.settledAt, Run: r.run, Price: r.Price, Amount: needed}
+		h = hold{Account: r.account, Event: r.name, SettledAt: r.settledAt, Run: r.run, Amount: needed}
+		h.Tiers, h.Flat, h.Recorded = r.Price, flatten(r.Price, r.Usage), r.Recorded
 	}
 	var holdFor time.Duration
 	if budget.Release {

@@ -31,7 +31,10 @@ func (f *fleet) reserve(s *Ledger, e *bus.Event, c Claim) (undo func(context.Con
 // settle sends the event again, as a client would, if a loaded machine is slow.
 func (f *fleet) settle(s *Ledger, e *bus.Event) {
 	f.Helper()
-	assert.NoError(f, table.Retry(generous(f), func(ctx context.Context) error { return s.Settle(ctx, e) }))
+	assert.NoError(f, table.Retry(generous(f), func(ctx context.Context) error {
+		_, err := s.Settle(ctx, e)
+		return err
+	}))
 }
 
 func (f *fleet) balance(hook string) Account {

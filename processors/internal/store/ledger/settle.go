@@ -23,20 +23,26 @@ type settlement struct {
 
 	// before is the event whose holds it closes, once that is known.
 	before string
+	// charged is the cost that was settled at the prices that records have.
+	charged *bus.USD
 }
 
 // Settle replaces the reservations for an after event's call with its usage as sent, once.
+// If that was at the prices that records have, it returns the cost, so that the two agree whatever was reloaded since.
 // With ErrUnavailable it is still being tried; a reservation that is never settled is abandoned.
-func (l *Ledger) Settle(ctx context.Context, event *bus.Event) error {
+func (l *Ledger) Settle(ctx context.Context, event *bus.Event) (*bus.USD, error) {
 	if !event.Point.IsAfter() || event.CallID == "" {
-		return nil
+		return nil, nil
 	}
 	result := event.AsSent().Result
 	m := &settlement{
 		call: callSubject(event, event.CallID), point: event.Point, after: identity.Of(event)[:identityLength], run: runOf(event),
 		usage: result.Usage, failed: result.Error != "", handled: result.HandledBy != "",
 	}
-	return l.store.Go(func() error { return m.carryOut(l) }).Await(ctx, time.Now().Add(table.TryTimeout))
+	if err := l.store.Go(func() error { return m.carryOut(l) }).Await(ctx, time.Now().Add(table.TryTimeout)); err != nil {
+		return nil, err
+	}
+	return m.charged, nil
 }
 
 // carryOut starts with the account that wrote the call's row last, which is nearly always the only one.
@@ -45,17 +51,23 @@ func (m *settlement) carryOut(l *Ledger) error {
 	account, row, err := l.store.Locate(m.call)
 	for err == nil && account != "" {
 		var before, next string
+		var charged *bus.USD
+		var head Account
 		err = l.store.Submit(operation{Head: account, Deadline: deadline, Prefetched: row, Run: func(t *tx) error {
-			before, next = m.apply(t, account)
+			before, next, charged = m.apply(t, account)
+			head = t.Head
 			return nil
 		}}).Wait()
-		m.before, account, row = before, next, table.Row{}
+		if err == nil {
+			l.warn(&head)
+			m.before, m.charged, account, row = before, charged, next, table.Row{}
+		}
 	}
 	return err
 }
 
 // apply closes the hold in one account, and returns the next account that has one.
-func (m *settlement) apply(t *tx, account string) (before, next string) {
+func (m *settlement) apply(t *tx, account string) (before, next string, charged *bus.USD) {
 	c := t.Read(m.call)
 	if before = m.before; before == "" {
 		before = m.choose(&c)
@@ -66,19 +78,26 @@ func (m *settlement) apply(t *tx, account string) (before, next string) {
 		})
 	}
 	if rest, h, found := c.without(before, account); found && !isDone(account) {
-		h.close(t, m.cost(t.Head.Unit, &h))
+		cost := m.cost(t.Head.Unit, &h)
+		done := settled{After: m.after, Before: before, Account: shortAccount(account), Requests: h.Requests, Expires: h.Expires, At: h.Expires}
+		// An account that has expired has no unit.
+		if h.Recorded && m.usage != nil && t.Head.Unit == USD {
+			done.Cost = new(bus.USD(cost))
+		}
+		h.close(t, cost)
 		c = rest
-		c.Settled = withLatest(c.Settled, settled{
-			After: m.after, Before: before, Account: shortAccount(account), Requests: h.Requests, Expires: h.Expires, At: h.Expires,
-		}, maxEndedKept)
+		c.Settled = withLatest(c.Settled, done, maxEndedKept)
 		t.Write(m.call, c, c.life(t.Now))
+	}
+	if at := slices.IndexFunc(c.Settled, func(s settled) bool { return s.After == m.after && s.Cost != nil }); at >= 0 {
+		charged = c.Settled[at].Cost
 	}
 	for _, h := range c.Holds {
 		if h.Event == before && !isDone(h.Account) {
-			return before, h.Account
+			return before, h.Account, charged
 		}
 	}
-	return before, ""
+	return before, "", charged
 }
 
 // choose picks among the events that share the call id: the one that this after
@@ -111,9 +130,9 @@ func (m *settlement) cost(unit Unit, h *hold) int64 {
 	case unit == Calls:
 		return 1
 	case m.usage != nil && m.usage.Partial:
-		return max(unit.cost(*m.usage, h.Price), h.Amount)
+		return max(unit.cost(*m.usage, h.price(unit)), h.Amount)
 	case m.usage != nil:
-		return unit.cost(*m.usage, h.Price)
+		return unit.cost(*m.usage, h.price(unit))
 	case m.failed || h.Due != 0:
 		return 0
 	}

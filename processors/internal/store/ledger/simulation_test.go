@@ -133,7 +133,10 @@ func (s *simulation) call(random *rand.Rand, id string) {
 		return
 	}
 	s.note(&s.admitted, subject)
-	s.send(random, subject, func(w simWorker) (bool, error) { return true, w.Settle(s.Context(), end) })
+	s.send(random, subject, func(w simWorker) (bool, error) {
+		_, err := w.Settle(s.Context(), end)
+		return true, err
+	})
 }
 
 // send is a client: it sends copies of a request to any worker until one is answered.
