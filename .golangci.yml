@@ -10,61 +10,22 @@ linters:
     errcheck:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
     depguard:
-      # Imports point up the layout table in docs/architecture.md, never down.
+      # Each folder may import the folders of Hookrail that it lists. docs/architecture.md has the layout.
       rules:
-        nats-server:
-          files: ["$all", "!$test", "!**/bus/embedded/**"]
-          deny:
-            - {pkg: github.com/nats-io/nats-server, desc: only bus/embedded links the server}
-        bus:
-          files: ["**/bus/**", "!**/bus/unstable/**", "!$test"]
-          list-mode: lax
-          allow: [github.com/hookrail/hookrail/bus/unstable/headers]
-          deny:
-            - {pkg: github.com/hookrail/hookrail/, desc: bus imports nothing of Hookrail}
-        agentclient:
-          files: ["**/agentclient/**", "!$test"]
-          deny:
-            - {pkg: github.com/hookrail/hookrail/processors, desc: the client imports bus alone}
-            - {pkg: github.com/hookrail/hookrail/bus/embedded, desc: the client links no server}
-            - {pkg: cel.dev, desc: the client links no CEL}
-            - {pkg: github.com/prometheus, desc: the client links no Prometheus}
-        chain:
-          files: ["**/processors/*.go", "!$test"]
-          list-mode: strict
-          allow: [$gostd, github.com/hookrail/hookrail/bus$, github.com/hookrail/hookrail/processors/internal/lang/match$, github.com/hookrail/hookrail/processors/internal/pool/waiting$]
-        below-stores:
-          files: ["**/processors/**", "!**/{audit,cases,config,consumers,control,hooks,exampleserver,hooktest,loader,metrics,observers,recorder,replay,state,worker,streamtest}/**", "!$test"]
-          deny:
-            - {pkg: github.com/hookrail/hookrail/processors/state, desc: imports point up}
-            - {pkg: github.com/hookrail/hookrail/processors/audit, desc: imports point up}
-        below-built-ins:
-          files: ["**/processors/**", "!**/{cases,config,consumers,control,hooks,exampleserver,hooktest,loader,metrics,observers,recorder,replay,worker}/**", "!$test"]
-          deny:
-            - {pkg: github.com/hookrail/hookrail/processors/internal/hooks, desc: imports point up}
-            - {pkg: github.com/hookrail/hookrail/processors/internal/metrics, desc: imports point up}
-            - {pkg: github.com/hookrail/hookrail/processors/internal/observers, desc: imports point up}
-            - {pkg: github.com/hookrail/hookrail/processors/internal/recorder, desc: imports point up}
-            - {pkg: github.com/hookrail/hookrail/processors/internal/control, desc: imports point up}
-        below-loader:
-          files: ["**/processors/**", "!**/{cases,config,consumers,exampleserver,hooktest,loader,replay,worker}/**", "!$test"]
-          deny:
-            - {pkg: github.com/hookrail/hookrail/processors/internal/loader, desc: imports point up}
-        below-config:
-          files: ["**/processors/**", "!**/{cases,config,consumers,exampleserver,hooktest,replay,worker}/**", "!$test"]
-          deny:
-            - {pkg: github.com/hookrail/hookrail/processors/config, desc: imports point up}
-        below-services:
-          files: ["**/processors/**", "!**/{cases,consumers,exampleserver,hooktest,replay,worker}/**", "!$test"]
-          deny:
-            - {pkg: github.com/hookrail/hookrail/processors/worker, desc: imports point up}
-            - {pkg: github.com/hookrail/hookrail/processors/consumers, desc: imports point up}
-            - {pkg: github.com/hookrail/hookrail/processors/replay, desc: imports point up}
-            - {pkg: github.com/hookrail/hookrail/processors/cases, desc: imports point up}
-        below-hooktest:
-          files: ["**/processors/**", "!**/{exampleserver,hooktest}/**", "!$test"]
-          deny:
-            - {pkg: github.com/hookrail/hookrail/processors/hooktest, desc: imports point up}
+        bus: &folder {list-mode: lax, deny: [{pkg: github.com/hookrail/hookrail/, desc: see the layout in docs/architecture.md}], files: ["**/bus/**", "!$test"], allow: [&bus github.com/hookrail/hookrail/bus]}
+        agentclient: {<<: *folder, files: ["**/agentclient/**", "!$test"], allow: [*bus, &client github.com/hookrail/hookrail/agentclient]}
+        pool: {<<: *folder, files: ["**/internal/pool/**", "!$test"], allow: [&pool github.com/hookrail/hookrail/processors/internal/pool]}
+        chain: {<<: *folder, files: ["**/processors/*.go", "!$test"], allow: [*bus, *pool, github.com/hookrail/hookrail/processors/internal/lang/match]}
+        lang: {<<: *folder, files: ["**/internal/lang/**", "!$test"], allow: [*bus, &chain github.com/hookrail/hookrail/processors$, &lang github.com/hookrail/hookrail/processors/internal/lang]}
+        store: {<<: *folder, files: ["**/internal/store/**", "!$test"], allow: [*bus, *pool, *lang, &store github.com/hookrail/hookrail/processors/internal/store]}
+        hooks: {<<: *folder, files: ["**/internal/{hooktype,hooks}/**", "!$test"], allow: [*bus, *chain, *lang, *store, github.com/hookrail/hookrail/processors/internal/hooktype]}
+        stream: {<<: *folder, files: ["**/internal/stream/**", "!$test"], allow: [*bus, *chain, *pool, *lang, &stream github.com/hookrail/hookrail/processors/internal/stream]}
+        consume: {<<: *folder, files: ["**/internal/consume/**", "**/processors/audit/**", "!$test"], allow: [*bus, *chain, *lang, *stream, github.com/hookrail/hookrail/processors/internal/consume, github.com/hookrail/hookrail/processors/audit]}
+        policy: {<<: *folder, files: ["**/internal/policy/**", "!$test"], allow: [*bus, *chain, github.com/hookrail/hookrail/processors/internal]}
+        adapters: {<<: *folder, files: ["**/internal/adapters/**", "!$test"], allow: [*bus, *client, github.com/hookrail/hookrail/cmd/hookrail/internal/adapters, github.com/hookrail/hookrail/cmd/hookrail/internal/web/access]}
+        web: {<<: *folder, files: ["**/internal/web/**", "!$test"], allow: [*bus, *client, github.com/hookrail/hookrail/processors, github.com/hookrail/hookrail/cmd/hookrail/internal/web]}
+        server: {files: ["$all", "!$test", "!**/bus/embedded/**"], deny: [{pkg: github.com/nats-io/nats-server, desc: only bus/embedded links the server}]}
+        light-client: {files: ["**/agentclient/**", "!$test"], deny: [{pkg: github.com/hookrail/hookrail/bus/embedded}, {pkg: cel.dev}, {pkg: github.com/prometheus}]}
   exclusions:
     rules:
       - {path: _test\.go, linters: [gocognit]}

@@ -66,7 +66,7 @@ func TestReadersAndSealersOutliveEachServerOfACluster(t *testing.T) {
 			mu.Lock()
 			defer mu.Unlock()
 			return ready(followed[0]) && ready(followed[1])
-		}, rig.Patience, 20*time.Millisecond)
+		}, rig.Timeout, 20*time.Millisecond)
 	}
 	load, stopLoad := context.WithCancel(ctx)
 	defer stopLoad()

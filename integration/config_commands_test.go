@@ -34,10 +34,10 @@ func TestStatusCheckFailsWhileWorkersDisagreeOrRefuseAReload(t *testing.T) {
 
 	t.Setenv("LIMIT", "20")
 	other := rig.Worker(t, server.URL, "-c", file)
-	require.Eventually(t, func() bool { return status().Status == 1 }, rig.Patience, time.Millisecond)
+	require.Eventually(t, func() bool { return status().Status == 1 }, rig.Timeout, time.Millisecond)
 	other.Kill()
 	require.NoError(t, os.WriteFile(file, []byte("hooks: [{name: size}]"), 0o600))
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
 		assert.Contains(c, status().Stderr, "refused its changed configuration")
-	}, rig.Patience, time.Millisecond)
+	}, rig.Timeout, time.Millisecond)
 }

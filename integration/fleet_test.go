@@ -30,10 +30,10 @@ type bareLoad struct {
 	stop          func()
 }
 
-func startBareLoad(t *testing.T, conn *nats.Conn, patience time.Duration) *bareLoad {
+func startBareLoad(t *testing.T, conn *nats.Conn, testTimeout time.Duration) *bareLoad {
 	t.Helper()
 	l := new(bareLoad)
-	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), rig.Timeout)
 	var callers sync.WaitGroup
 	l.stop = func() { cancel(); callers.Wait() }
 	t.Cleanup(l.stop)
@@ -43,7 +43,7 @@ func startBareLoad(t *testing.T, conn *nats.Conn, patience time.Duration) *bareL
 				event := bus.Event{Tenant: "acme", Agent: "bot", Point: bus.BeforeTool, ID: fmt.Sprint(caller, "-", n), Source: "/s"}
 				event.Tool.Name = "lookup"
 				msg, _ := event.Encode(bus.Structured)
-				if reply, err := conn.RequestMsg(msg, patience); err != nil || !strings.Contains(string(reply.Data), `"verdict":"continue"`) {
+				if reply, err := conn.RequestMsg(msg, testTimeout); err != nil || !strings.Contains(string(reply.Data), `"verdict":"continue"`) {
 					l.failed.Add(1)
 					continue
 				}
@@ -58,7 +58,7 @@ func startBareLoad(t *testing.T, conn *nats.Conn, patience time.Duration) *bareL
 func (l *bareLoad) awaitMore(t *testing.T, calls int64) {
 	t.Helper()
 	goal := l.count.Load() + calls
-	require.Eventually(t, func() bool { return l.count.Load() >= goal }, rig.Patience, time.Millisecond)
+	require.Eventually(t, func() bool { return l.count.Load() >= goal }, rig.Timeout, time.Millisecond)
 }
 
 // requireRecords returns how many records each worker wrote.
@@ -85,7 +85,7 @@ func TestThreeWorkersShareTheLoadAndOneStopsCleanly(t *testing.T) {
 	server := rig.StartNATS(t)
 	workers := []*rig.Process{rig.Worker(t, server.URL), rig.Worker(t, server.URL), rig.Worker(t, server.URL)}
 	conn := rig.Connect(t, server.URL)
-	load := startBareLoad(t, conn, rig.Patience)
+	load := startBareLoad(t, conn, rig.Timeout)
 	load.awaitMore(t, 3000)
 	require.Zero(t, workers[0].Stop())
 	load.awaitMore(t, 1000)
@@ -144,7 +144,7 @@ audit: {payloads: true, fields: {prompt: model.prompt}}
 	send := func(data string) rig.Result { return rig.Run(t, data, "send", "--nats", served.NATS) }
 	assert.Contains(t, send(`{"model":{"name":"m","prompt":"use `+secret+`"}}`).Stdout, "use [REDACTED]")
 	assert.Zero(t, send(`{"tool":{"name":"t","args":["`+secret+`"]},"result":{"output":"`+secret+`","error":"bad `+secret+`"}}`).Status)
-	_, err := rig.Connect(t, served.NATS).Request("hookrail.call.acme.bot.before_model", []byte(`{"data":{"`+secret+`":NaN}}`), rig.Patience)
+	_, err := rig.Connect(t, served.NATS).Request("hookrail.call.acme.bot.before_model", []byte(`{"data":{"`+secret+`":NaN}}`), rig.Timeout)
 	require.NoError(t, err)
 	require.Zero(t, served.Stop())
 
@@ -158,7 +158,7 @@ func TestThirtyMiBIsMaskedThroughAStockServer(t *testing.T) {
 	w := rig.Worker(t, server.URL, "-c", rig.WriteFile(t, "c.yaml", "{hooks: [{name: pii, type: redact, timeout: 1m}], audit: {payloads: true}}"))
 	conn := rig.Connect(t, server.URL)
 	require.EqualValues(t, 1<<20, conn.MaxPayload())
-	client, err := agentclient.New(conn, agentclient.Options{Tenant: "acme", Agent: "bot", Timeout: rig.Patience})
+	client, err := agentclient.New(conn, agentclient.Options{Tenant: "acme", Agent: "bot", Timeout: rig.Timeout})
 	require.NoError(t, err)
 
 	text := strings.Repeat("lorem ipsum sit\n", 30<<20/17)

@@ -41,14 +41,14 @@ func startFilesystem(t *testing.T, config string) *filesystem {
 	client := mcp.NewClient(&mcp.Implementation{Name: "test"}, &mcp.ClientOptions{
 		ProgressNotificationHandler: func(_ context.Context, r *mcp.ProgressNotificationClientRequest) { f.progress <- r.Params.Message },
 	})
-	f.session, err = client.Connect(t.Context(), &mcp.CommandTransport{Command: proxy, TerminateDuration: rig.Patience}, nil)
+	f.session, err = client.Connect(t.Context(), &mcp.CommandTransport{Command: proxy, TerminateDuration: rig.Timeout}, nil)
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, f.session.Close()) })
 	return f
 }
 
 func (f *filesystem) call(ctx context.Context, tool, file, content string) (*mcp.CallToolResult, error) {
-	ctx, cancel := context.WithTimeout(ctx, rig.Patience)
+	ctx, cancel := context.WithTimeout(ctx, rig.Timeout)
 	defer cancel()
 	args := map[string]string{"path": filepath.Join(f.root, file)}
 	if content != "" {
@@ -115,7 +115,7 @@ func TestAPausedMCPCallWaitsForAPerson(t *testing.T) {
 		select {
 		case message := <-f.progress:
 			id = regexp.MustCompile(`hookrail approvals approve ([^)]+)`).FindStringSubmatch(message)[1]
-		case <-time.After(rig.Patience):
+		case <-time.After(rig.Timeout):
 			require.FailNow(t, "the call did not pause")
 		}
 		return id, ended

@@ -70,17 +70,17 @@ func TestAFloodIsShedAndStarvesNoOtherTenant(t *testing.T) {
 			require.NoError(t, err)
 			worker := rig.Worker(t, server.URL, "-c", rig.WriteFile(t, "c.yaml",
 				"hooks: [{name: pii, type: redact, timeout: 1m}, {name: slow, type: remote, models: [slow], timeout: 1m, with: {subject: slow}}]"))
-			client, err := agentclient.New(conn, agentclient.Options{Tenant: "quiet", Agent: "bot", Timeout: rig.Patience})
+			client, err := agentclient.New(conn, agentclient.Options{Tenant: "quiet", Agent: "bot", Timeout: rig.Timeout})
 			require.NoError(t, err)
 
 			var f flood
 			var flooding sync.WaitGroup
-			ctx, stop := context.WithTimeout(t.Context(), rig.Patience)
+			ctx, stop := context.WithTimeout(t.Context(), rig.Timeout)
 			defer flooding.Wait()
 			defer stop()
 			floodConn := rig.Connect(t, server.URL)
 			flooding.Go(func() { f.run(ctx, t, floodConn, load.event, load.burst) })
-			require.Eventually(t, func() bool { return f.shed.Load() > 0 }, rig.Patience, time.Millisecond)
+			require.Eventually(t, func() bool { return f.shed.Load() > 0 }, rig.Timeout, time.Millisecond)
 			calls, slowest := 0, time.Duration(0)
 			for start := time.Now(); time.Since(start) < 3*time.Second || calls < 5; calls++ {
 				sent := time.Now()
@@ -93,7 +93,7 @@ func TestAFloodIsShedAndStarvesNoOtherTenant(t *testing.T) {
 
 			require.Eventually(t, func() bool {
 				return client.Decide(t.Context(), promptOf("noisy", "m", 1<<10)).Verdict == bus.Continue
-			}, rig.Patience, 10*time.Millisecond, "the worker does not recover")
+			}, rig.Timeout, 10*time.Millisecond, "the worker does not recover")
 			assert.Less(t, worker.MemoryMiB("VmHWM"), 512.0)
 			t.Logf("sent %d, decided %d, shed %d; peak %.0f MiB; the other tenant made %d calls, the slowest in %s",
 				f.sent.Load(), f.decided.Load(), f.shed.Load(), worker.MemoryMiB("VmHWM"), calls, slowest)
@@ -104,7 +104,7 @@ func TestAFloodIsShedAndStarvesNoOtherTenant(t *testing.T) {
 func TestAFloodOfTheLargestEventsStaysWithinTheMemoryCap(t *testing.T) {
 	server := rig.StartNATS(t)
 	worker := rig.Worker(t, server.URL, "-c", rig.WriteFile(t, "c.yaml", "hooks: [{name: pii, type: redact, timeout: 1m}, {name: log, type: log}]"))
-	client, err := agentclient.New(rig.Connect(t, server.URL), agentclient.Options{Tenant: "a", Agent: "bot", Timeout: rig.Patience})
+	client, err := agentclient.New(rig.Connect(t, server.URL), agentclient.Options{Tenant: "a", Agent: "bot", Timeout: rig.Timeout})
 	require.NoError(t, err)
 	var decided, shed atomic.Int64
 	var callers sync.WaitGroup

@@ -167,7 +167,7 @@ observers: [{name: copy, type: file, with: {path: %q}}]`, t.TempDir()+"/copy.jso
 	assert.Contains(t, run("audit", "verify"), "OK")
 	require.Eventually(t, func() bool {
 		return regexp.MustCompile(`metrics +running +0(?s:.*)observer +running +0`).MatchString(run("status"))
-	}, rig.Patience, 100*time.Millisecond)
+	}, rig.Timeout, 100*time.Millisecond)
 
 	account, err := newSetupTarget(t, leaf.URL).js.AccountInfo(context.Background())
 	require.NoError(t, err)

@@ -20,7 +20,7 @@ type setupTarget struct {
 }
 
 func newSetupTarget(t *testing.T, url string) setupTarget {
-	js, err := jetstream.New(rig.Connect(t, url), jetstream.WithDefaultTimeout(rig.Patience))
+	js, err := jetstream.New(rig.Connect(t, url), jetstream.WithDefaultTimeout(rig.Timeout))
 	require.NoError(t, err)
 	return setupTarget{t, url, js}
 }
@@ -74,7 +74,7 @@ func TestSetupErasesNothingUnasked(t *testing.T) {
 	for ; s.store() == nil; stored++ {
 		require.Less(t, stored, uint64(21), "a full stream must refuse")
 	}
-	require.Eventually(t, func() bool { info := s.audit(); return info.TimeStamp.Sub(info.State.FirstTime) > time.Second }, rig.Patience, 50*time.Millisecond)
+	require.Eventually(t, func() bool { info := s.audit(); return info.TimeStamp.Sub(info.State.FirstTime) > time.Second }, rig.Timeout, 50*time.Millisecond)
 
 	assert.Contains(t, s.run(1, "--max-bytes", "10KiB"), "would leave the audit stream full")
 	assert.Contains(t, s.run(1, "--max-age", "1s"), "would erase the records stored from")
@@ -86,7 +86,7 @@ func TestSetupErasesNothingUnasked(t *testing.T) {
 	s.run(0, "--max-bytes", "10KiB", "--force")
 	assert.Equal(t, stored, s.audit().State.Msgs)
 	s.run(0, "--max-age", "1s", "--force")
-	require.Eventually(t, func() bool { return s.audit().State.Msgs == 0 }, rig.Patience, 50*time.Millisecond)
+	require.Eventually(t, func() bool { return s.audit().State.Msgs == 0 }, rig.Timeout, 50*time.Millisecond)
 	s.run(0, "--max-age", "none")
 	assert.Equal(t, 2*time.Minute, s.audit().Config.Duplicates)
 }

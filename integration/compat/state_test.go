@@ -132,5 +132,5 @@ func TestOldTotalsAreCountedOnFrom(t *testing.T) {
 			}
 		}
 		assert.EqualValues(c, storedRecords, decisions, "though the audit stream is empty")
-	}, rig.Patience, 20*time.Millisecond)
+	}, rig.Timeout, 20*time.Millisecond)
 }

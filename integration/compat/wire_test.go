@@ -28,7 +28,7 @@ func TestOldEventsGetTheSameDecisionsAndRecords(t *testing.T) {
 	varying := []string{"id", "time", "duration_us", "worker", "expires", "reason", "config"}
 	for _, old := range readLines[exchange](t, "wire.jsonl") {
 		t.Run(old.Name, func(t *testing.T) {
-			reply, err := server.Conn.RequestMsg(old.Event.msg(), rig.Patience)
+			reply, err := server.Conn.RequestMsg(old.Event.msg(), rig.Timeout)
 			require.NoError(t, err)
 			assertKeeps(t, old.Decision.msg().Data, reply.Data, varying...)
 			for name := range old.Decision.Header {

@@ -52,7 +52,7 @@ func total(t *testing.T, httpURL, prefix string) (sum int) {
 
 func await(t *testing.T, what string, condition func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(rig.Patience); !condition(); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(rig.Timeout); !condition(); time.Sleep(20 * time.Millisecond) {
 		require.True(t, time.Now().Before(deadline), "waiting for %s", what)
 	}
 }
@@ -150,7 +150,7 @@ func TestServeReloadsItsConsumersAndStatusShowsThem(t *testing.T) {
 	conn := rig.Connect(t, served.NATS)
 	call := func(id string) {
 		event := `{"specversion":"1.0","id":"` + id + `","source":"/bot","type":"io.hookrail.before_tool.v1","data":{"run":{"user":"ann"},"tool":{"name":"ls"}}}`
-		_, err := conn.Request(bus.CallSubject("acme", "bot", bus.BeforeTool), []byte(event), rig.Patience)
+		_, err := conn.Request(bus.CallSubject("acme", "bot", bus.BeforeTool), []byte(event), rig.Timeout)
 		require.NoError(t, err)
 	}
 	call("1")

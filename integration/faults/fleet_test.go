@@ -96,7 +96,7 @@ func (f *fleet) startConsumer() {
 // await polls on the test's own goroutine, so that done may fail the test.
 func await(t *testing.T, what string, done func(context.Context) bool) {
 	t.Helper()
-	for deadline := time.Now().Add(rig.Patience); ; time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(rig.Timeout); ; time.Sleep(50 * time.Millisecond) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		ok := done(ctx)
 		if cancel(); ok {

@@ -197,7 +197,7 @@ func scrape(t *testing.T, url string) map[string]float64 {
 
 func checkMetrics(t *testing.T, h history, url string) {
 	recount := h.recount()
-	for deadline := time.Now().Add(rig.Patience); !maps.Equal(recount, scrape(t, url)) && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(rig.Timeout); !maps.Equal(recount, scrape(t, url)) && time.Now().Before(deadline); {
 		time.Sleep(100 * time.Millisecond)
 	}
 	assert.Equal(t, recount, scrape(t, url), "the metrics equal a recount of the stream")

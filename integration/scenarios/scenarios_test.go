@@ -81,13 +81,13 @@ func (r *runner) connect(url string, options agentclient.Options) *agentclient.C
 func (r *runner) run() {
 	ctx, cancel := context.WithCancel(agentclient.WithRun(r.t.Context(), bus.Run{ID: r.tenant, User: "u-4"}))
 	defer cancel()
-	client := r.connect(r.nats, agentclient.Options{Timeout: rig.Patience})
+	client := r.connect(r.nats, agentclient.Options{Timeout: rig.Timeout})
 	switch r.Given {
 	case "", "approved", "declined":
 	case "stopped":
 		r.hookrail("stop", "--tenant", r.tenant)
 		probe := &bus.Event{Point: bus.BeforeTool, Data: bus.Data{Tool: bus.Tool{Name: "probe"}}}
-		require.Eventually(r.t, func() bool { return client.Decide(ctx, probe).Code == bus.CodeStopped }, rig.Patience, 10*time.Millisecond)
+		require.Eventually(r.t, func() bool { return client.Decide(ctx, probe).Code == bus.CodeStopped }, rig.Timeout, 10*time.Millisecond)
 	case "down":
 		client = r.connect(rig.StartNATS(r.t).URL, agentclient.Options{Timeout: 300 * time.Millisecond})
 	case "cancelled":

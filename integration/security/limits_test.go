@@ -40,7 +40,7 @@ func get(url string) string {
 // refused requires that the server's last word on conn is a refusal of subject.
 func refused(t *testing.T, conn *nats.Conn, subject string) {
 	t.Helper()
-	require.NoError(t, conn.FlushTimeout(rig.Patience))
+	require.NoError(t, conn.FlushTimeout(rig.Timeout))
 	require.ErrorIs(t, conn.LastError(), nats.ErrPermissionViolation, subject)
 	assert.ErrorContains(t, conn.LastError(), strconv.Quote(subject))
 }
@@ -69,7 +69,7 @@ func (f *fleet) cannotSubscribe(t *testing.T, user string, subjects ...string) {
 func (f *fleet) nobodyGetsInUnnamed(t *testing.T) {
 	for _, connection := range []bus.Connection{{}, {User: "worker"}, {User: "worker", Password: f.As(support).Password}} {
 		connection.URL = f.URL()
-		_, err := connection.Connect(nats.Timeout(rig.Patience))
+		_, err := connection.Connect(nats.Timeout(rig.Timeout))
 		assert.ErrorIs(t, err, nats.ErrAuthorization)
 	}
 }
@@ -102,7 +102,7 @@ func (f *fleet) agentCannotTouchJetStream(t *testing.T) {
 
 // recorded waits for the record of an event, and returns the stream as it then is.
 func (f *fleet) recorded(t *testing.T, id string) []audit.Entry {
-	for deadline := time.Now().Add(rig.Patience); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(rig.Timeout); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
 		all := f.entries(t)
 		if slices.ContainsFunc(all, func(e audit.Entry) bool { return e.Record != nil && e.Record.Event.ID == id }) {
 			return all
@@ -184,7 +184,7 @@ func (f *fleet) agentCannotMisdirectReply(t *testing.T, variant string) {
 func (f *fleet) onServer(t *testing.T, index int) *nats.Conn {
 	connection := f.As(support)
 	connection.URL, connection.InboxPrefix = f.Cluster[index].URL, "_INBOX."+support
-	conn, err := connection.Connect(nats.Timeout(rig.Patience))
+	conn, err := connection.Connect(nats.Timeout(rig.Timeout))
 	require.NoError(t, err)
 	t.Cleanup(conn.Close)
 	return conn
@@ -195,13 +195,13 @@ func (f *fleet) agentCannotRelayChunk(t *testing.T) {
 	for i := range f.Cluster {
 		conn := f.onServer(t, i)
 		opening := &nats.Msg{Subject: "hookrail.call." + support + ".before_tool", Header: nats.Header{bus.HeaderSize: {"100"}}}
-		opened, err := conn.RequestMsg(opening, rig.Patience)
+		opened, err := conn.RequestMsg(opening, rig.Timeout)
 		require.NoError(t, err)
 		require.NoError(t, conn.PublishMsg(&nats.Msg{
 			Subject: bus.ChunkSubject("acme", "support-bot", opened.Header.Get(bus.HeaderTransfer)), Reply: "hookrail.call." + billing + ".before_tool",
 			Header: nats.Header{bus.HeaderOffset: {"0"}}, Data: []byte(strings.Repeat(" ", 10)),
 		}))
-		_, err = conn.RequestMsg(supportCall(t, "after-chunk", ""), rig.Patience)
+		_, err = conn.RequestMsg(supportCall(t, "after-chunk", ""), rig.Timeout)
 		require.NoError(t, err)
 	}
 	f.settle(t, "after-chunks")

@@ -104,20 +104,20 @@ func (f *fleet) rolesDoTheirJobs(t *testing.T) {
 	hook := f.Connect(t, "hook")
 	_, err := hook.Subscribe("hooks.review", func(msg *nats.Msg) { _ = msg.Respond([]byte(`{"verdict":"deny","reason":"No."}`)) })
 	require.NoError(t, err)
-	require.Eventually(t, func() bool { return agent.Decide(ctx, toolCall("", "publish", `{}`)).Code == bus.CodePolicy }, rig.Patience, 20*time.Millisecond)
+	require.Eventually(t, func() bool { return agent.Decide(ctx, toolCall("", "publish", `{}`)).Code == bus.CodePolicy }, rig.Timeout, 20*time.Millisecond)
 
 	// A stop reaches the worker, and so does its end.
 	gets := func(code bus.Code) func() bool {
 		return func() bool { return agent.Decide(ctx, toolCall("", "read", `{}`)).Code == code }
 	}
 	f.Run("operator", "stop", "--tenant", "acme")
-	require.Eventually(t, gets(bus.CodeStopped), rig.Patience, 20*time.Millisecond)
+	require.Eventually(t, gets(bus.CodeStopped), rig.Timeout, 20*time.Millisecond)
 	f.Run("operator", "resume", "--tenant", "acme")
-	require.Eventually(t, gets(""), rig.Patience, 20*time.Millisecond)
+	require.Eventually(t, gets(""), rig.Timeout, 20*time.Millisecond)
 
 	// Past max_payload both ways, as an agent and as the gateway.
 	large := &bus.Event{Point: bus.BeforeModel, Data: bus.Data{Model: bus.Model{Name: "m", Prompt: bus.String(strings.Repeat("word ", 9<<20/5) + "bo@example.org")}}}
-	viaGateway, err := agentclient.New(f.Connect(t, "gateway"), agentclient.Options{Tenant: "globex", Agent: "web", Timeout: rig.Patience})
+	viaGateway, err := agentclient.New(f.Connect(t, "gateway"), agentclient.Options{Tenant: "globex", Agent: "web", Timeout: rig.Timeout})
 	require.NoError(t, err)
 	defer func() { _ = viaGateway.Close(ctx) }()
 	for _, client := range []*agentclient.Client{agent, viaGateway} {
@@ -140,12 +140,12 @@ func (f *fleet) consumersAndAuditorSee(t *testing.T, tool string) {
 	metrics := f.consumer.Await(`msg=ready http=(\S+)`)[1] + "/metrics"
 	require.Eventually(t, func() bool {
 		return strings.Contains(readFile(f.copy), tool) && strings.Contains(get(metrics), `agent="support-bot",code="",enforced="true",hook="",point="before_tool",tenant="globex"`)
-	}, rig.Patience, 50*time.Millisecond, "the observer and the metrics get the last record")
+	}, rig.Timeout, 50*time.Millisecond, "the observer and the metrics get the last record")
 	assert.Regexp(t, `copy\s+observer\s+running`, f.Run("operator", "status"))
 	assert.Contains(t, f.Run("auditor", "audit", "--tenant", "globex"), tool)
 
 	var report audit.Report
-	for deadline := time.Now().Add(rig.Patience); report.Checkpoints == 0 || report.Unsealed > 0; time.Sleep(100 * time.Millisecond) {
+	for deadline := time.Now().Add(rig.Timeout); report.Checkpoints == 0 || report.Unsealed > 0; time.Sleep(100 * time.Millisecond) {
 		require.True(t, time.Now().Before(deadline), "the stream was not sealed")
 		require.NoError(t, json.Unmarshal([]byte(f.Run("auditor", "audit", "verify", "--json", "--public-key", f.sealKey+".pub")), &report))
 	}
@@ -163,7 +163,7 @@ func (f *fleet) consumersAndAuditorSee(t *testing.T, tool string) {
 func (f *fleet) entries(t *testing.T) []audit.Entry {
 	js, err := jetstream.New(f.Connect(t, "auditor"))
 	require.NoError(t, err)
-	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), rig.Timeout)
 	defer cancel()
 	stream, err := js.Stream(ctx, bus.AuditStream)
 	require.NoError(t, err)

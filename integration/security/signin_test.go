@@ -97,7 +97,7 @@ func TestEachWayToSignIn(t *testing.T) {
 			right.URL, wrong.URL = server.URL, server.URL
 			rig.Worker(t, server.URL, flagsOf(right)...)
 			send := []string{"send", "--model", "m", "--prompt", "bo@example.org", "--timeout", "1m"}
-			options := agentclient.Options{Tenant: "acme", Agent: "bot", Timeout: rig.Patience}
+			options := agentclient.Options{Tenant: "acme", Agent: "bot", Timeout: rig.Timeout}
 
 			result := rig.Run(t, "", append(send, flagsOf(right)...)...)
 			assert.Contains(t, result.Stdout, "[REDACTED]", result.Stderr)

@@ -114,7 +114,7 @@ func (d *deployment) requireStored(stream string, answers int64) {
 
 func hookrailJudge(conn *nats.Conn) judge {
 	return func(event []byte) (string, error) {
-		reply, err := conn.Request(subject, event, rig.Patience)
+		reply, err := conn.Request(subject, event, rig.Timeout)
 		if err != nil {
 			return "", err
 		}
@@ -128,7 +128,7 @@ func hookrailJudge(conn *nats.Conn) judge {
 
 func echoJudge(conn *nats.Conn, subject string) judge {
 	return func(event []byte) (string, error) {
-		reply, err := conn.Request(subject, event, rig.Patience)
+		reply, err := conn.Request(subject, event, rig.Timeout)
 		if err == nil && !bytes.Equal(reply.Data, event) {
 			err = errors.New("the echo differs")
 		}
@@ -156,7 +156,7 @@ func startOPA(b *testing.B, binary string) (judge, string) {
 	require.Eventually(b, func() bool {
 		response, err := client.Get("http://" + address + "/health")
 		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
-	}, rig.Patience, 20*time.Millisecond)
+	}, rig.Timeout, 20*time.Millisecond)
 	return func(event []byte) (string, error) {
 		body := append(append([]byte(`{"input":`), event...), '}')
 		response, err := client.Post("http://"+address+"/v1/data/hookrail/deny", "application/json", bytes.NewReader(body))

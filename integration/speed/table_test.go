@@ -104,7 +104,7 @@ func measureHookrail(b *testing.B, f figures) {
 	rig.Start(b, nil, rig.Hookrail(b), "consume", "--nats", d.server.URL, "--http", address).Await("msg=ready")
 	series := regexp.MustCompile(`(?m)^hookrail_decisions_total\{.*\} (\S+)$`)
 	for counted := 0.0; int64(counted) != records; time.Sleep(50 * time.Millisecond) {
-		require.Less(b, time.Since(start), rig.Patience, "the consumer counted %.0f of %d", counted, records)
+		require.Less(b, time.Since(start), rig.Timeout, "the consumer counted %.0f of %d", counted, records)
 		counted = 0
 		for _, found := range series.FindAllStringSubmatch(scrape(b, "http://"+address), -1) {
 			value, err := strconv.ParseFloat(found[1], 64)
@@ -118,7 +118,7 @@ func measureHookrail(b *testing.B, f figures) {
 func measureLargePrompts(b *testing.B, f figures) {
 	d := deploy(b)
 	d.addResponder()
-	client, err := agentclient.New(d.conn, agentclient.Options{Tenant: "acme", Agent: "bot", Timeout: rig.Patience})
+	client, err := agentclient.New(d.conn, agentclient.Options{Tenant: "acme", Agent: "bot", Timeout: rig.Timeout})
 	require.NoError(b, err)
 	medianMS := func(times int, call func()) float64 {
 		took := make([]float64, times)

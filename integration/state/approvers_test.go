@@ -25,7 +25,7 @@ func TestAnApproverIsToldOnceAndDecidesWithAToken(t *testing.T) {
 		select {
 		case body := <-posts[path]:
 			return body
-		case <-time.After(rig.Patience):
+		case <-time.After(rig.Timeout):
 			return "nothing came"
 		}
 	}

@@ -24,7 +24,7 @@ func threeServers(t testing.TB) *fleet {
 		require.Eventually(t, func() bool {
 			_, err := js.CreateStream(t.Context(), config)
 			return err == nil
-		}, rig.Patience, 50*time.Millisecond)
+		}, rig.Timeout, 50*time.Millisecond)
 	}
 	return &fleet{url: cluster.URL(), cluster: cluster}
 }
@@ -48,7 +48,7 @@ func TestOneBudgetThroughTheLossOfItsLeader(t *testing.T) {
 	var s spending
 	client, done := f.client(t, "acme"), make(chan struct{})
 	go func() { defer close(done); s.run(t, client, 64) }()
-	require.Eventually(t, func() bool { return s.calls.Load() > 200 }, rig.Patience, time.Millisecond)
+	require.Eventually(t, func() bool { return s.calls.Load() > 200 }, rig.Timeout, time.Millisecond)
 	leader.Kill()
 	<-done
 	s.check(t, f, "acme")
@@ -67,6 +67,6 @@ func TestStatefulHooksSayThatTheClusterHasNoMajority(t *testing.T) {
 		defer cancel()
 		stream, err := js.Stream(ctx, "HOOKRAIL_VAULT")
 		return err != nil || stream.CachedInfo().Cluster.Leader != "n1"
-	}, rig.Patience, 100*time.Millisecond)
+	}, rig.Timeout, 100*time.Millisecond)
 	sayThatJetStreamIsAway(t, f)
 }

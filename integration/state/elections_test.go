@@ -68,7 +68,7 @@ func (s *steadyLoad) report() (time.Duration, []string) {
 
 func (s *steadyLoad) awaitMore(t *testing.T, calls int64) {
 	wanted := s.calls.Load() + calls
-	require.Eventually(t, func() bool { return s.calls.Load() >= wanted }, rig.Patience, 10*time.Millisecond)
+	require.Eventually(t, func() bool { return s.calls.Load() >= wanted }, rig.Timeout, 10*time.Millisecond)
 }
 
 // HOOKRAIL_LEADER_KILLS sets the number of kills. Each takes about ten seconds.
@@ -126,6 +126,6 @@ func (f *fleet) ledgerLeader(t *testing.T, js jetstream.JetStream, caughtUp bool
 		leader = cluster.Leader
 		behind := slices.ContainsFunc(cluster.Replicas, func(p *jetstream.PeerInfo) bool { return !p.Current || p.Offline })
 		return leader != "" && cluster.LeaderSince != nil && (!caughtUp || !behind)
-	}, rig.Patience, 50*time.Millisecond)
+	}, rig.Timeout, 50*time.Millisecond)
 	return f.cluster[leader[1]-'1']
 }

@@ -87,7 +87,7 @@ func abandonedCalls(t *testing.T, f *fleet) {
 	require.Equal(t, bus.Continue, release.Decide(t.Context(), beforeModel("a", 900)).Verdict)
 	require.Eventually(t, func() bool {
 		return release.Decide(t.Context(), beforeModel("b", 900)).Verdict == bus.Continue
-	}, rig.Patience, 50*time.Millisecond)
+	}, rig.Timeout, 50*time.Millisecond)
 	assert.GreaterOrEqual(t, time.Since(start), 2*time.Second)
 	assert.Equal(t, bus.CodeBudget, charge.Decide(t.Context(), beforeModel("b", 900)).Code)
 }
@@ -104,7 +104,7 @@ func (f *fleet) awaitUsed(t *testing.T, tenant string, used int64) {
 		require.NoError(c, err)
 		require.Len(c, balances, 1)
 		assert.Equal(c, used, balances[0].Used)
-	}, rig.Patience, 20*time.Millisecond)
+	}, rig.Timeout, 20*time.Millisecond)
 }
 
 func toolCall(id, name, args string) agentclient.ToolCall {
@@ -151,7 +151,7 @@ func unansweredAfterEvent(t *testing.T, f *fleet) {
 	var runs []string
 	var result agentclient.ToolResult
 	// On a busy machine the before event may miss the short timeout too.
-	for deadline := time.Now().Add(rig.Patience); len(runs) == 0 && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(rig.Timeout); len(runs) == 0 && time.Now().Before(deadline); {
 		result, _ = client.CallTool(t.Context(), toolCall("c", "refund", `{"order":7}`), echo(&runs))
 	}
 	assert.Len(t, runs, 1)
@@ -194,7 +194,7 @@ func shadowTimeout(t *testing.T, f *fleet) {
 		require.Len(c, record.Hooks, 1)
 		assert.Equal(c, bus.OutcomeTimeout, record.Hooks[0].Outcome)
 		assert.True(c, record.Hooks[0].Shadow)
-	}, rig.Patience, time.Millisecond)
+	}, rig.Timeout, time.Millisecond)
 }
 
 func fundAndStop(t *testing.T, f *fleet) {
@@ -224,5 +224,5 @@ func awaitCode(t *testing.T, client *agentclient.Client, code bus.Code) {
 			}
 		}
 		return true
-	}, rig.Patience, 10*time.Millisecond)
+	}, rig.Timeout, 10*time.Millisecond)
 }

@@ -39,7 +39,7 @@ func (f *fleet) start(t testing.TB, workers int, config string) {
 }
 
 func (f *fleet) client(t testing.TB, tenant string) *agentclient.Client {
-	client, err := agentclient.New(rig.Connect(t, f.url), agentclient.Options{Tenant: tenant, Agent: "bot", Timeout: rig.Patience})
+	client, err := agentclient.New(rig.Connect(t, f.url), agentclient.Options{Tenant: tenant, Agent: "bot", Timeout: rig.Timeout})
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = client.Close(context.Background()) })
 	return client

@@ -103,7 +103,7 @@ func (f *fleet) spendThroughKills(t *testing.T, tenant string, callers int) *spe
 	go func() { defer close(done); s.run(t, client, callers) }()
 	random := rand.New(rand.NewPCG(2, 2))
 	for kill := range int64(5) {
-		require.Eventually(t, func() bool { return s.calls.Load() > kill*100 }, rig.Patience, time.Millisecond)
+		require.Eventually(t, func() bool { return s.calls.Load() > kill*100 }, rig.Timeout, time.Millisecond)
 		victim := random.IntN(3)
 		f.workers[victim].Kill()
 		f.workers[victim] = rig.Worker(t, f.url, f.args...)
@@ -154,5 +154,5 @@ func (f *fleet) awaitIdleWorkers(t *testing.T) {
 		defer cancel()
 		all, _ := worker.List(ctx, conn)
 		return len(all) == len(f.workers) && !slices.ContainsFunc(all, func(w worker.Status) bool { return w.Running+w.Queued > 0 })
-	}, rig.Patience, 50*time.Millisecond)
+	}, rig.Timeout, 50*time.Millisecond)
 }

@@ -74,7 +74,7 @@ func (s *served) reads(stream string, do func()) int {
 func (s *served) awaitStop(tenant string) {
 	s.t.Helper()
 	agent := s.client(s.t, tenant)
-	require.Eventually(s.t, func() bool { return agent.Decide(s.t.Context(), beforeTool("t", `{}`)).Code == bus.CodeStopped }, rig.Patience, 10*time.Millisecond)
+	require.Eventually(s.t, func() bool { return agent.Decide(s.t.Context(), beforeTool("t", `{}`)).Code == bus.CodeStopped }, rig.Timeout, 10*time.Millisecond)
 }
 
 type listed struct {

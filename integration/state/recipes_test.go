@@ -149,7 +149,7 @@ func TestEachRecipeAgreesWithItsModelUnderRetriesAndKills(t *testing.T) {
 	random := rand.New(rand.NewPCG(4, 4))
 	for range 4 {
 		before := calls.Load()
-		assert.Eventually(t, func() bool { return calls.Load() > before+200 }, rig.Patience, time.Millisecond)
+		assert.Eventually(t, func() bool { return calls.Load() > before+200 }, rig.Timeout, time.Millisecond)
 		victim := random.IntN(3)
 		f.workers[victim].Kill()
 		f.workers[victim] = rig.Worker(t, f.url, f.args...)

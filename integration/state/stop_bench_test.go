@@ -21,7 +21,7 @@ func BenchmarkStopReach(b *testing.B) {
 	client, scope, by := f.client(b, "acme"), state.Scope{Tenant: "acme"}, state.Operator{Name: "ada"}
 	reach := func(start time.Time, code bus.Code) (took time.Duration) {
 		for like := 0; like < inARow; {
-			require.Less(b, time.Since(start), rig.Patience)
+			require.Less(b, time.Since(start), rig.Timeout)
 			if client.Decide(b.Context(), beforeTool("t", `{}`)).Code != code {
 				like = 0
 			} else if like++; like == 1 {

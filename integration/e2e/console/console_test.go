@@ -31,7 +31,7 @@ hooks:
 
 func newClient(t *testing.T, natsURL, agent string) *agentclient.Client {
 	client, err := agentclient.New(rig.Connect(t, natsURL), agentclient.Options{
-		Tenant: "acme", Agent: agent, Timeout: rig.Patience, OnPause: func(context.Context, bus.Interrupt) {},
+		Tenant: "acme", Agent: agent, Timeout: rig.Timeout, OnPause: func(context.Context, bus.Interrupt) {},
 	})
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = client.Close(context.Background()) })
@@ -85,7 +85,7 @@ func TestApprovingResumesAWaitingClient(t *testing.T) {
 	select {
 	case result := <-done:
 		assert.Equal(t, "refunded <nil>", result)
-	case <-time.After(rig.Patience):
+	case <-time.After(rig.Timeout):
 		t.Fatal("the client still waits")
 	}
 	b.visit("decisions")
@@ -109,12 +109,12 @@ func TestStopResumeAndTopUp(t *testing.T) {
 	b.until("!document.querySelector('dialog')")
 	b.click("button.danger")
 	b.press("acme\tbot\r")
-	require.Eventually(t, gets(bus.CodeStopped), rig.Patience, 20*time.Millisecond)
+	require.Eventually(t, gets(bus.CodeStopped), rig.Timeout, 20*time.Millisecond)
 	b.sees("tbody tr", "local")
 	b.press("j\r")
 	b.sees("dialog", "agent bot of acme")
 	b.press("\r")
-	require.Eventually(t, gets(""), rig.Patience, 20*time.Millisecond)
+	require.Eventually(t, gets(""), rig.Timeout, 20*time.Millisecond)
 
 	client.Decide(t.Context(), call("search", `{}`, "r-1"))
 	b.visit("budgets")

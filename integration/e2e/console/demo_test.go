@@ -39,7 +39,7 @@ func TestTheDemoFillsEveryPageAndLeavesNothing(t *testing.T) {
 		"decisions?verdict=deny": "no-recursive-delete", "decisions?run=refund-3001": `"agent":"billing"`, "history?range=5m": "Force pushes",
 		"approvals": `"status":"pending"`, "budgets": "daily-spend", "stops": "crawler", "workers": "no-force-push",
 	} {
-		for deadline := time.Now().Add(rig.Patience); !strings.Contains(fetch(t, link, path), want); time.Sleep(100 * time.Millisecond) {
+		for deadline := time.Now().Add(rig.Timeout); !strings.Contains(fetch(t, link, path), want); time.Sleep(100 * time.Millisecond) {
 			require.True(t, time.Now().Before(deadline), "%s never held %s", path, want)
 		}
 	}

@@ -134,5 +134,5 @@ func (s *stage) checkMonitoring(replicas map[string][]string, agent *agentclient
 				}
 			}
 		}
-	}, rig.Patience, 500*time.Millisecond)
+	}, rig.Timeout, 500*time.Millisecond)
 }

@@ -124,7 +124,7 @@ func (s *stage) setUp(c container) {
 // agent signs in as one of the shipped agents, and checks that the shipped chain answers it.
 func (s *stage) agent(natsHost string) *agentclient.Client {
 	connection := bus.Connection{URL: s.address(natsHost, "4222"), User: "acme.support-bot", Password: s.secrets["ACME_SUPPORT_BOT_PASSWORD"]}
-	client, err := agentclient.Connect(connection, agentclient.Options{Tenant: "acme", Agent: "support-bot", Timeout: rig.Patience})
+	client, err := agentclient.Connect(connection, agentclient.Options{Tenant: "acme", Agent: "support-bot", Timeout: rig.Timeout})
 	require.NoError(s.t, err)
 	s.t.Cleanup(func() { _ = client.Close(s.t.Context()) })
 	decision := client.Decide(s.t.Context(), &bus.Event{Point: bus.BeforeTool, Data: bus.Data{Tool: bus.Tool{Name: "format_disk"}}})

@@ -36,7 +36,7 @@ func awaitUse(t *testing.T, hooks *hooktest.Server, user string, used int64) {
 			}
 		}
 		assert.Equal(c, used, settled[user])
-	}, rig.Patience, 10*time.Millisecond)
+	}, rig.Timeout, 10*time.Millisecond)
 }
 
 func TestABudgetRunsOutOfCredits(t *testing.T) {

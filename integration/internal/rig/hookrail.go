@@ -108,7 +108,7 @@ func Worker(t testing.TB, natsURL string, args ...string) *Process {
 // Connect returns a connection that ends with the test.
 func Connect(t testing.TB, natsURL string, options ...nats.Option) *nats.Conn {
 	t.Helper()
-	conn, err := bus.Connection{URL: natsURL}.Connect(append(options, nats.Timeout(Patience))...)
+	conn, err := bus.Connection{URL: natsURL}.Connect(append(options, nats.Timeout(Timeout))...)
 	require.NoError(t, err)
 	t.Cleanup(conn.Close)
 	return conn

@@ -74,7 +74,7 @@ func StartCluster(t testing.TB) Cluster {
 		defer cancel()
 		_, err := js.CreateStream(ctx, jetstream.StreamConfig{Name: "PROBE", Replicas: 3, Storage: jetstream.MemoryStorage})
 		return err == nil && js.DeleteStream(ctx, "PROBE") == nil
-	}, Patience, 100*time.Millisecond, "the cluster did not form")
+	}, Timeout, 100*time.Millisecond, "the cluster did not form")
 	return cluster
 }
 

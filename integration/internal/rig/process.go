@@ -21,8 +21,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Patience is generous, as tests run on busy machines and wait only when they fail.
-const Patience = 2 * time.Minute
+// Timeout is generous, as tests run on busy machines and wait only when they fail.
+const Timeout = 2 * time.Minute
 
 // Process is a running program, with its standard output and error collected.
 type Process struct {
@@ -81,7 +81,7 @@ func (p *Process) Output() string {
 // Await waits until the output matches a regular expression, and returns the submatches.
 func (p *Process) Await(pattern string) []string {
 	p.t.Helper()
-	wanted, deadline := regexp.MustCompile(pattern), time.After(Patience)
+	wanted, deadline := regexp.MustCompile(pattern), time.After(Timeout)
 	for exited := false; ; {
 		p.mu.Lock()
 		found, grew := wanted.FindStringSubmatch(p.output.String()), p.grew
@@ -134,7 +134,7 @@ func (p *Process) Wait() int {
 	p.t.Helper()
 	select {
 	case <-p.exited:
-	case <-time.After(Patience):
+	case <-time.After(Timeout):
 		p.t.Fatal("the process did not end")
 	}
 	return p.cmd.ProcessState.ExitCode()
@@ -149,7 +149,7 @@ type Result struct {
 // Exec runs a program to its end.
 func Exec(t testing.TB, env []string, stdin, program string, args ...string) Result {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), Timeout)
 	defer cancel()
 	cmd := command(ctx, env, program, args)
 	var stdout, stderr bytes.Buffer

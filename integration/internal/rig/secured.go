@@ -98,7 +98,7 @@ func AwaitOK(t testing.TB, url string) {
 	require.Eventually(t, func() bool {
 		response, err := client.Get(url)
 		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
-	}, Patience, 50*time.Millisecond, url)
+	}, Timeout, 50*time.Millisecond, url)
 }
 
 // As returns how a user of the configuration signs in.
@@ -137,7 +137,7 @@ func (s *Secured) Connect(t testing.TB, user string, options ...nats.Option) *na
 	if connection.InboxPrefix = "_INBOX." + user; !strings.Contains(user, ".") {
 		connection.InboxPrefix = "_INBOX.~" + user
 	}
-	conn, err := connection.Connect(append(options, nats.Timeout(Patience))...)
+	conn, err := connection.Connect(append(options, nats.Timeout(Timeout))...)
 	require.NoError(t, err)
 	t.Cleanup(conn.Close)
 	return conn
@@ -147,7 +147,7 @@ func (s *Secured) Connect(t testing.TB, user string, options ...nats.Option) *na
 func (s *Secured) Agent(t testing.TB, user string) *agentclient.Client {
 	t.Helper()
 	tenant, agent, _ := strings.Cut(user, ".")
-	client, err := agentclient.Connect(s.As(user), agentclient.Options{Tenant: tenant, Agent: agent, Timeout: Patience})
+	client, err := agentclient.Connect(s.As(user), agentclient.Options{Tenant: tenant, Agent: agent, Timeout: Timeout})
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = client.Close(context.Background()) })
 	return client

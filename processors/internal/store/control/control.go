@@ -110,7 +110,7 @@ func (w *Watcher) declareOwn(ctx context.Context, own *ownBudgets) error {
 }
 
 // Start creates the streams that are missing, reads the stops, and follows them until
-// Close. While JetStream is away, the stops last read stay in force. ctx bounds the start alone.
+// Close. While JetStream is unavailable, the stops last read stay in force. ctx bounds the start alone.
 func (w *Watcher) Start(ctx context.Context, logger *slog.Logger) error {
 	changed := make(chan struct{}, 1)
 	subscription, err := w.js.Conn().Subscribe(table.ChangedPrefix+">", func(*nats.Msg) {
