@@ -11,7 +11,7 @@ import (
 
 // Op is a message of the audit stream that is not a decision. It is stored as a
 // CloudEvent of type io.hookrail.<kind>.v1 on the subject hookrail.ops.<kind>,
-// or for a budget's warning on hookrail.ops.action.<id>.
+// or for a worker's action on hookrail.ops.action.<id>.
 type Op struct {
 	// Kind says what Data holds. Readers skip kinds that they do not know.
 	Kind string

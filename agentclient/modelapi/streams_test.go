@@ -173,7 +173,7 @@ func read(t *testing.T, api, stream string) (r reading) {
 type streamFrom struct{ io.ReadCloser }
 
 func (s streamFrom) RoundTrip(*http.Request) (*http.Response, error) {
-	return &http.Response{StatusCode: 200, Header: http.Header{"Content-Type": {"text/event-stream"}}, Body: s.ReadCloser}, nil
+	return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {"text/event-stream"}}, Body: s.ReadCloser}, nil
 }
 
 // lockstep is a transport that releases after each read of body.

@@ -2,7 +2,6 @@ package state
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -113,6 +112,7 @@ func negatives(count int) []int {
 // BenchmarkTeams compares a fleet with 200 teams' files of 20 hooks each, whose calls come from all of them, with a fleet that has one.
 func BenchmarkTeams(b *testing.B) {
 	var clients []*agentclient.Client
+	var loading time.Duration
 	counts := []int{1, 200}
 	for _, teams := range counts {
 		config := "hooks:\n- {name: secrets, type: redact, points: [before_tool]}\n"
@@ -123,12 +123,10 @@ func BenchmarkTeams(b *testing.B) {
 			}
 			config += fmt.Sprintf("- {name: t%d, type: include, tenants: [t%[1]d], with: {file: '%s'}}\n", team, rig.WriteFile(b, "team.yaml", rules))
 		}
-		file, start := rig.WriteFile(b, "hookrail.yaml", config), time.Now()
-		if binary := rig.Hookrail(b); teams > 1 {
-			start = time.Now()
-			require.Zero(b, rig.Exec(b, os.Environ(), "", binary, "check", file).Status)
-			defer b.ReportMetric(time.Since(start).Seconds(), "check-s")
-		}
+		binary, file := rig.Hookrail(b), rig.WriteFile(b, "hookrail.yaml", config)
+		start := time.Now()
+		require.Zero(b, rig.Exec(b, nil, "", binary, "check", file).Status)
+		loading = time.Since(start)
 		f := oneServer(b)
 		f.start(b, 1, config)
 		clients = append(clients, f.client(b, "t0"))
@@ -138,6 +136,7 @@ func BenchmarkTeams(b *testing.B) {
 		event.Tenant = fmt.Sprint("t", (int64(caller)*31+serial)%int64(counts[client]))
 		return event
 	}, clients...)
+	b.ReportMetric(loading.Seconds(), "check-s")
 	b.ReportMetric(got[0], "one/s")
 	b.ReportMetric(got[1], "many/s")
 	b.ReportMetric(got[1]/got[0], "ratio")

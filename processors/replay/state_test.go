@@ -38,10 +38,10 @@ func act(t *testing.T, s *hooktest.Server, store *state.Store, run string, rando
 		e := &bus.Event{ID: fmt.Sprint(run, "-", i), Point: bus.BeforeTool}
 		e.CallID, e.Run = e.ID, bus.Run{ID: run, User: "user-" + run}
 		var err error
-		switch roll := random.IntN(30); {
-		case roll == 0:
+		switch random.IntN(30) {
+		case 0:
 			_, err = store.TopUp(t.Context(), state.BudgetKey{Tenant: "acme", Hook: "tokens", Key: e.Run.User}, "100", operator)
-		case roll == 1:
+		case 1:
 			err = store.ClearMemory(t.Context(), "acme", run, operator)
 		}
 		assert.NoError(t, err)

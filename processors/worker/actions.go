@@ -31,7 +31,10 @@ const (
 func (w *Worker) encodeAction(id string, action bus.Action) *nats.Msg {
 	action.By = "worker " + w.id
 	data, _ := json.Marshal(action, jsontext.AllowInvalidUTF8(true)) // Nothing else can fail.
-	return (&bus.Op{Kind: bus.OpAction, ID: id, Time: time.Now(), Data: data}).Encode()
+	msg := (&bus.Op{Kind: bus.OpAction, ID: id, Time: time.Now(), Data: data}).Encode()
+	// Workers may not publish to the subject of operators' actions.
+	msg.Subject += "." + id
+	return msg
 }
 
 // storeAction does without the recorder, which would send an action for ever to a server whose permissions forbid it.
@@ -54,7 +57,7 @@ func (w *Worker) announceConfig(ctx context.Context, previous, now string) {
 	msg := w.encodeAction(nuid.Next(), bus.Action{Action: "change_config", Config: now, PreviousConfig: previous})
 	w.background.Go(func() {
 		if err := w.storeAction(ctx, msg); err != nil {
-			w.logger.Error("the change of configuration is not in the audit stream; workers must be allowed to publish to "+msg.Subject, "config", now, "error", err)
+			w.logger.Error("the change of configuration is not in the audit stream; workers must be allowed to publish to hookrail.ops.action.*", "config", now, "error", err)
 		}
 	})
 }
@@ -80,7 +83,6 @@ func (w *Worker) announceWarning(warning ledger.Warning) {
 	}
 	s.sent[warning.ID] = true
 	msg := w.encodeAction(warning.ID, describeWarning(warning))
-	msg.Subject += "." + warning.ID
 	msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, "0")
 	// Like a record, it leaves ahead of the reply on the same connection. confirmWarnings covers an error.
 	_ = w.conn.PublishMsg(msg)

@@ -31,8 +31,8 @@ type step struct {
 type stepKind int
 
 const (
-	// passes goes at once, if hooks leave its content alone.
-	passes stepKind = iota
+	// A step of the zero kind goes at once, if hooks leave its content alone.
+	_ stepKind = iota
 	// addsText goes as far as hooks release its text.
 	addsText
 	// waits goes when its item is complete, as it may give away a text or be part of a value.

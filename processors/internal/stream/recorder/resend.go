@@ -84,7 +84,7 @@ func (w *Writer) recreateStream(ctx context.Context, wanted <-chan struct{}) {
 		}
 		attempt, cancel := context.WithTimeout(ctx, recreateEvery)
 		if err := tail.EnsureStream(attempt, js); err != nil && ctx.Err() == nil {
-			w.logger.Warn("the audit stream is away", "error", err)
+			w.logger.Warn("the audit stream is unavailable", "error", err)
 		}
 		<-attempt.Done()
 		cancel()

@@ -41,7 +41,7 @@ func (r *remote) renew(ctx context.Context, lost string) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, acceptTimeout)
 	defer cancel()
-	response, err := r.do(ctx, http.MethodPost, handshake.JSON(), http.Header{headerSession: nil, headerVersion: nil})
+	response, err := r.do(ctx, http.MethodPost, handshake.JSON(), http.Header{headerSession: nil, headerVersion: nil}) //nolint:bodyclose // readAnswer closes it.
 	if err != nil {
 		return err
 	}

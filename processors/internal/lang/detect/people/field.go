@@ -60,7 +60,7 @@ var vocabulary = map[Field]string{
 		" client lead caller pupil landlord nurse volunteer tutor coach therapist lawyer attorney witness claimant visitor parentguardian kunde cliente",
 	bareName: "name displayname nickname agentname tenantname nom nombre nome naam namn имя 이름",
 	namePart: "first last middle given family full",
-	address: "address addr residence anschrift adresse dirección direccion domicilio endereço endereco indirizzo adres адрес 地址 住所 주소" +
+	address: "address addr residence anschrift adresse dirección direccion domicilio endereço endereco indirizzo adres адрес 地址 住所 주소" + //nolint:misspell // Dutch and Polish.
 		" shipto deliverto",
 	street:      "street streetaddress streetname streetline addressline addrline straße strasse rue calle rua straat улица",
 	addressPart: "line formatted text unit apartment apt suite housenumber streetnumber buildingnumber",
