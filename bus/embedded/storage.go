@@ -41,6 +41,16 @@ func (s *Server) StorageUsed() float64 {
 	return min(share, 1)
 }
 
+// StorageFree returns the bytes that JetStream can still store: what the disk has left, or its share of the disk if that is less.
+func (s *Server) StorageFree() uint64 {
+	used, limit := s.jetStreamUse()
+	room := max(limit-used, 0)
+	if _, free, err := diskUse(s.options.DataDir); err == nil {
+		room = min(room, free)
+	}
+	return uint64(room)
+}
+
 func (s *Server) jetStreamUse() (used, limit float64) {
 	info, err := s.nats.Load().Jsz(nil)
 	if err != nil {

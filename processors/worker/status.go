@@ -53,6 +53,16 @@ type Status struct {
 	// UnreadableRows counts the stored stops and budgets that the worker cannot read. Unreadable has the first ten subjects.
 	UnreadableRows int      `json:"unreadable_rows,omitzero"`
 	Unreadable     []string `json:"unreadable,omitzero"`
+	// StorageFree is the bytes that the NATS server can still store. Only a worker in one process with it knows that.
+	StorageFree *uint64 `json:"storage_free,omitzero"`
+}
+
+// StorageFree returns the server's room if one of the workers knows it, for audit.ReadStorage.
+func StorageFree(workers []Status) (free *uint64) {
+	for i := range workers {
+		free = cmp.Or(free, workers[i].StorageFree)
+	}
+	return free
 }
 
 // Status returns the worker's state now.
@@ -68,6 +78,9 @@ func (w *Worker) Status() Status {
 	unreadable := w.control.Unreadable()
 	s.UnreadableRows, s.Unreadable = len(unreadable), unreadable[:min(len(unreadable), 10)]
 	s.Running, s.Queued = w.pool.Load()
+	if w.options.StorageFree != nil {
+		s.StorageFree = new(w.options.StorageFree())
+	}
 	if text := w.reloadError.Load(); text != nil {
 		s.ReloadError = *text
 	}

@@ -61,6 +61,8 @@ type Options struct {
 	// StorageError is for a worker in one process with its NATS server: give embedded.Server's.
 	// Calls are then denied as soon as records cannot be stored, as a backlog would end with the server.
 	StorageError func() error
+	// StorageFree is for the same case. The worker passes it on in its Status.
+	StorageFree func() uint64
 
 	// Logger defaults to slog.Default().
 	Logger *slog.Logger

@@ -11,6 +11,7 @@ import (
 
 func newServeCommand() *cobra.Command {
 	var f workerFlags
+	var retention retentionFlags
 	var options service.ServeOptions
 	cmd := &cobra.Command{
 		Use:   "serve",
@@ -19,6 +20,9 @@ func newServeCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return f.run(cmd, func(ctx context.Context, config service.Config) (s *service.Service, err error) {
+				if options.Retention, err = retention.settings(); err != nil {
+					return nil, err
+				}
 				if options.Tokens, err = f.tokens(); err != nil {
 					return nil, err
 				}
@@ -38,6 +42,7 @@ func newServeCommand() *cobra.Command {
 	f.registerAccess(cmd, tokensUsage)
 	f.registerWorker(flags)
 	f.server.registerSignIn(flags)
+	retention.register(flags)
 	flags.StringVar(&options.Listen, "listen", "127.0.0.1:4222", "where NATS listens, as `HOST:PORT`; beyond loopback it needs authentication")
 	flags.StringVar(&options.DataDir, "data", ".hookrail", "`DIR` for the audit stream, the state and the keys")
 	flags.StringVar(&options.NATSConfig, "nats-config", "", "a nats-server configuration `FILE`, for users and TLS; serve signs in with --nats-user")

@@ -2,14 +2,18 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
+	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/processors/audit"
 	"github.com/hookrail/hookrail/processors/consumers"
 	"github.com/hookrail/hookrail/processors/worker"
 )
@@ -17,6 +21,7 @@ import (
 type statusReport struct {
 	Workers   []worker.Status    `json:"workers"`
 	Consumers []consumers.Status `json:"consumers"`
+	Storage   *audit.Storage     `json:"storage,omitzero"`
 }
 
 func newStatusCommand() *cobra.Command {
@@ -24,7 +29,7 @@ func newStatusCommand() *cobra.Command {
 	var asJSON, check bool
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "List the live workers and the stream's consumers",
+		Short: "Show the live workers, the stream's consumers and how full it is",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			conn, err := server.connect(roleOperator)
@@ -37,11 +42,14 @@ func newStatusCommand() *cobra.Command {
 				return err
 			}
 			// The workers are worth showing when JetStream is what has failed.
-			report.Consumers, err = consumers.List(cmd.Context(), conn)
+			err = report.readStream(cmd.Context(), conn)
 			if asJSON {
 				err = errors.Join(printJSON(cmd.OutOrStdout(), report), err)
 			} else if err = errors.Join(printWorkers(cmd, report.Workers), err); err == nil {
 				err = printConsumers(cmd, report.Consumers)
+				if report.Storage != nil {
+					cmd.Printf("\n%s\n", report.Storage)
+				}
 			}
 			if check {
 				return errors.Join(err, checkWorkers(report.Workers))
@@ -53,6 +61,20 @@ func newStatusCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&check, "check", false, "fail unless there are workers, all with the same configuration, and none has refused a reload")
 	registerJSONFlag(cmd.Flags(), &asJSON)
 	return cmd
+}
+
+func (r *statusReport) readStream(ctx context.Context, conn *nats.Conn) (err error) {
+	if r.Consumers, err = consumers.List(ctx, conn); err != nil {
+		return err
+	}
+	js, err := bus.JetStream(conn)
+	if err != nil {
+		return err
+	}
+	if r.Storage, err = audit.ReadStorage(ctx, js, worker.StorageFree(r.Workers)); errors.Is(err, audit.ErrNoStream) {
+		return nil
+	}
+	return err
 }
 
 // configOf is the version, and after it the digest of the variables' values.

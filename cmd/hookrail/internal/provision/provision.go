@@ -24,6 +24,8 @@ type Settings struct {
 	// MaxAge concerns the audit stream alone, and MaxBytes is by a stream's name. Zero means no limit.
 	MaxAge   *time.Duration
 	MaxBytes map[string]int64
+	// Force allows a change that erases records or leaves a stream full.
+	Force bool
 }
 
 // Action is what a Step does to its stream.
@@ -95,8 +97,17 @@ func Plan(ctx context.Context, js jetstream.JetStream, settings Settings) ([]Ste
 	return steps, nil
 }
 
-// Apply carries a plan out. It returns the steps that were taken, with an error too.
-func Apply(ctx context.Context, js jetstream.JetStream, steps []Step) ([]Step, error) {
+// Run makes a plan and carries it out. It returns the steps that were taken, with an error too.
+func Run(ctx context.Context, js jetstream.JetStream, settings Settings) ([]Step, error) {
+	steps, err := Plan(ctx, js, settings)
+	if err != nil {
+		return nil, err
+	}
+	for i := range steps {
+		if steps[i].Harm != "" && !settings.Force {
+			return nil, fmt.Errorf("nothing was changed: this would %s.\nAdd --force if that is meant; `hookrail audit export` saves records", steps[i].Harm)
+		}
+	}
 	for i := range steps {
 		if err := steps[i].apply(ctx, js); err != nil {
 			return steps[:i], err

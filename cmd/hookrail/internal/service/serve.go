@@ -25,6 +25,8 @@ type ServeOptions struct {
 	SealKeyFile string
 	Worker      worker.Options
 	Tokens      *access.Tokens
+	// Retention is applied at the start. What it leaves out stays as the streams have it.
+	Retention provision.Settings
 }
 
 // Serve starts NATS, the consumers, a worker, the gateway and the console.
@@ -43,6 +45,11 @@ func Serve(ctx context.Context, config Config, options ServeOptions) (*Service, 
 		js, err := s.jetStream("worker")
 		if err != nil {
 			return err
+		}
+		if options.Retention.MaxAge != nil || len(options.Retention.MaxBytes) > 0 {
+			if err := setUpStreams(ctx, js, options.Retention); err != nil {
+				return err
+			}
 		}
 		s.SealKeyFile = options.SealKeyFile
 		startConsumers := func() error { return s.startConsumers(ctx, options.Worker.ConfigFile, options.SealKeyFile) }
@@ -69,17 +76,18 @@ func (s *Service) withCurrentStreams(ctx context.Context, js jetstream.JetStream
 	if !errors.Is(refusal, streams.ErrSettings) {
 		return refusal
 	}
-	updating, cancel := context.WithTimeout(ctx, startTimeout)
-	defer cancel()
-	steps, err := provision.Plan(updating, js, provision.Settings{})
-	if err == nil {
-		_, err = provision.Apply(updating, js, steps)
-	}
-	if err != nil {
+	if err := setUpStreams(ctx, js, provision.Settings{}); err != nil {
 		return errors.Join(refusal, err)
 	}
 	s.config.Logger.Info("brought the streams up to date")
 	return startPart()
+}
+
+func setUpStreams(ctx context.Context, js jetstream.JetStream, settings provision.Settings) error {
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	_, err := provision.Run(ctx, js, settings)
+	return err
 }
 
 func (s *Service) jetStream(role string) (jetstream.JetStream, error) {
@@ -100,7 +108,7 @@ func (s *Service) startNATS(options *ServeOptions) error {
 		return err
 	}
 	s.onStop(func(context.Context) error { server.Close(); return nil })
-	options.Worker.StorageError = server.StorageError
+	options.Worker.StorageError, options.Worker.StorageFree = server.StorageError, server.StorageFree
 	s.web.liveness = append(s.web.liveness, server.StorageError)
 	s.web.registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "hookrail_storage_used_ratio", Help: "How full the data directory's disk is, or JetStream's share of it if that is fuller.",

@@ -18,8 +18,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hookrail/hookrail/agentclient"
+	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/cmd/hookrail/internal/adapters/proxy"
+	"github.com/hookrail/hookrail/cmd/hookrail/internal/provision"
 	"github.com/hookrail/hookrail/cmd/hookrail/internal/service"
+	"github.com/hookrail/hookrail/processors/audit"
+	"github.com/hookrail/hookrail/processors/worker"
 )
 
 func newConfig() service.Config {
@@ -89,4 +93,36 @@ func TestAFailedStartGivesBackWhatItTook(t *testing.T) {
 	stopped(t)(service.Serve(t.Context(), newConfig(), options))
 	_, err = service.Serve(t.Context(), newConfig(), options)
 	require.ErrorContains(t, err, "another hookrail is serving")
+}
+
+func TestServeKeepsItsRetentionAndKnowsItsRoom(t *testing.T) {
+	dir := t.TempDir()
+	serve := func(retention provision.Settings) (*audit.Storage, error) {
+		s, err := service.Serve(t.Context(), newConfig(), service.ServeOptions{DataDir: dir, Retention: retention})
+		if err != nil {
+			return nil, err
+		}
+		defer func() { assert.NoError(t, s.Stop(t.Context())) }()
+		for range 4 {
+			post(t, http.DefaultClient, s.URL()+"/v1/events?tenant=acme&agent=bot", toolCall)
+		}
+		conn, err := s.Connect("operator")
+		require.NoError(t, err)
+		js, err := bus.JetStream(conn)
+		require.NoError(t, err)
+		workers, err := worker.List(t.Context(), conn)
+		require.NoError(t, err)
+		return audit.ReadStorage(t.Context(), js, worker.StorageFree(workers))
+	}
+	storage, err := serve(provision.Settings{})
+	require.NoError(t, err)
+	assert.NotNil(t, storage.DaysLeft, "the disk is the limit")
+
+	_, err = serve(provision.Settings{MaxBytes: map[string]int64{bus.AuditStream: 1024}})
+	require.ErrorContains(t, err, "--force")
+	_, err = serve(provision.Settings{MaxAge: new(48 * time.Hour), MaxBytes: map[string]int64{bus.AuditStream: 1 << 20}})
+	require.NoError(t, err)
+	storage, err = serve(provision.Settings{})
+	require.NoError(t, err)
+	assert.Equal(t, []float64{2, 1 << 20}, []float64{storage.KeptDays, float64(storage.LimitBytes)})
 }

@@ -6,6 +6,7 @@ import { badge } from './parts.js';
 const tones = { continue: 'ok', deny: 'bad', handled: 'info', paused: 'warn', error: 'bad', timeout: 'bad' };
 const verbs = {
   approve: 'approved a call', decline: 'declined a call', set_limit: 'set a limit', top_up: 'topped up a budget', take_back: 'took a top-up back',
+  budget_warning: 'warned of a budget',
   stop: 'stopped calls', resume: 'resumed calls', clear_memory: 'cleared a key’s memory', change_config: 'loaded another configuration',
 };
 
