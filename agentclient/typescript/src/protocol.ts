@@ -21,12 +21,14 @@ export interface Run {
   context?: object;
 }
 
-/** The two cache counts are parts of `input_tokens`. */
+/** The cache counts are parts of `input_tokens`. */
 export interface Usage {
   input_tokens?: number;
   output_tokens?: number;
   cached_input_tokens?: number;
   cache_write_tokens?: number;
+  /** The part of `cache_write_tokens` that is cached for an hour. */
+  cache_write_1h_tokens?: number;
   /** The call was cut off before the provider reported, so a budget charges at least its reservation. */
   partial?: boolean;
 }

@@ -23,19 +23,24 @@ func messagesAPI() *API {
 
 // messagesUsage adds up the iterations, as the top level leaves out compaction, advisors and declined attempts.
 func messagesUsage(usage object) bus.Usage {
-	count := func(name string) int64 {
+	total := func(read func(object) int64) int64 {
 		var answering, others int64
 		for _, raw := range usage.Items("iterations") {
 			if iteration := rawjson.ObjectOf(raw); names("message fallback_message").has(iteration.Text("type")) {
-				answering += countOrZero(iteration, name)
+				answering += read(iteration)
 			} else {
-				others += countOrZero(iteration, name)
+				others += read(iteration)
 			}
 		}
-		return max(countOrZero(usage, name), answering) + others
+		return max(read(usage), answering) + others
 	}
+	count := func(name string) int64 { return total(func(o object) int64 { return countOrZero(o, name) }) }
 	u := bus.Usage{OutputTokens: count("output_tokens"),
 		CachedInputTokens: count("cache_read_input_tokens"), CacheWriteTokens: count("cache_creation_input_tokens")}
+	// A stream can lower the total of the writes without sending its parts again.
+	u.CacheWrite1hTokens = min(u.CacheWriteTokens, total(func(o object) int64 {
+		return countOrZero(o.Object("cache_creation"), "ephemeral_1h_input_tokens")
+	}))
 	u.InputTokens = count("input_tokens") + u.CachedInputTokens + u.CacheWriteTokens
 	return u
 }

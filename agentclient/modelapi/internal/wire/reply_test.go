@@ -209,6 +209,12 @@ func TestCompactionCountsAsUsage(t *testing.T) {
 	assert.Equal(t, bus.Usage{InputTokens: 105, OutputTokens: 12}, messagesUsage(rawjson.ObjectOf([]byte(usage))))
 }
 
+func TestOneHourCacheWritesAreCounted(t *testing.T) {
+	usage := `{"input_tokens":5,"cache_creation_input_tokens":30,"cache_creation":{"ephemeral_5m_input_tokens":10,"ephemeral_1h_input_tokens":20},` +
+		`"iterations":[{"type":"compaction","cache_creation_input_tokens":7,"cache_creation":{"ephemeral_1h_input_tokens":7}}]}`
+	assert.Equal(t, bus.Usage{InputTokens: 42, CacheWriteTokens: 37, CacheWrite1hTokens: 27}, messagesUsage(rawjson.ObjectOf([]byte(usage))))
+}
+
 type endless string
 
 func (e endless) Read(p []byte) (int, error) {

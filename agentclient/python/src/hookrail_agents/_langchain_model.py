@@ -114,9 +114,11 @@ class CheckedReply:
 
     def _note_usage(self, message: BaseMessage) -> None:
         if isinstance(message, AIMessage) and (usage := message.usage_metadata):
-            details = usage.get("input_token_details", {})
-            cached, written = details.get("cache_read") or 0, details.get("cache_creation") or 0
-            self._call.request.usage = Usage(usage["input_tokens"], usage["output_tokens"], cached, written)
+            details = {name: count for name, count in usage.get("input_token_details", {}).items() if isinstance(count, int)}
+            cached, for_an_hour = details.get("cache_read", 0), details.get("ephemeral_1h_input_tokens", 0)
+            # ChatAnthropic leaves cache_creation at 0 when it gives the writes by their lifetime.
+            written = max(details.get("cache_creation", 0), details.get("ephemeral_5m_input_tokens", 0) + for_an_hour)
+            self._call.request.usage = Usage(usage["input_tokens"], usage["output_tokens"], cached, written, for_an_hour)
 
 
 def _without_tokens(metadata: dict[str, Value]) -> dict[str, Value]:

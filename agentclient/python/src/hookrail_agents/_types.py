@@ -56,12 +56,13 @@ class Interrupt:
 
 @dataclass(frozen=True)
 class Usage:
-    """Tokens. The two cache counts are parts of `input_tokens`."""
+    """Tokens. The cache counts are parts of `input_tokens`, and the one-hour writes a part of `cache_write_tokens`."""
 
     input_tokens: int = 0
     output_tokens: int = 0
     cached_input_tokens: int = 0
     cache_write_tokens: int = 0
+    cache_write_1h_tokens: int = 0
 
 
 @dataclass(kw_only=True)

@@ -234,4 +234,5 @@ def _checked(response: ModelResponse, output: object) -> ModelResponse:
 
 def _usage(usage: RequestUsage) -> Usage | None:
     counts = (usage.input_tokens, usage.output_tokens, usage.cache_read_tokens, usage.cache_write_tokens)
-    return Usage(*counts) if any(counts) else None
+    for_an_hour = sum(usage.details.get(f"{step}ephemeral_1h_input_tokens", 0) for step in ("", "compaction_"))
+    return Usage(*counts, for_an_hour) if any(counts) else None

@@ -98,12 +98,15 @@ async function begin(
   return { call, checkedParams, placeholders };
 }
 
-function usageOf({ inputTokens: input, outputTokens: output }: Generated["usage"]): Usage {
+function usageOf({ inputTokens: input, outputTokens: output, raw }: Generated["usage"]): Usage {
+  // Only Anthropic's own usage tells cache writes apart by their lifetime.
+  const forAnHour = isObject(raw?.cache_creation) ? raw.cache_creation.ephemeral_1h_input_tokens : undefined;
   return {
     input_tokens: input.total,
     output_tokens: output.total,
     cached_input_tokens: input.cacheRead,
     cache_write_tokens: input.cacheWrite,
+    cache_write_1h_tokens: typeof forAnHour === "number" ? forAnHour : undefined,
   };
 }
 
