@@ -208,3 +208,12 @@ def test_a_bare_tool_node(hooks):
 def test_a_denied_model_call_ends_a_stream(hooks):
     with pytest.raises(Denied):
         list(build(hooks, Script("a model call is over budget")).stream({"messages": ["Hi."]}, stream_mode="messages"))
+
+
+def test_cache_writes_by_their_lifetime_are_passed_on(hooks, service, tenant):
+    details = {"cache_creation": 0, "ephemeral_5m_input_tokens": 10, "ephemeral_1h_input_tokens": 20}
+    usage = {"input_tokens": 50, "output_tokens": 1, "total_tokens": 51, "input_token_details": details}
+    model = FakeMessagesListChatModel(responses=[AIMessage("Done.", usage_metadata=usage)])
+    create_agent(model, middleware=[HookrailMiddleware(hooks)]).invoke({"messages": ["Hi."]})
+    recorded = service.records(tenant)[-1]["result"]["usage"]
+    assert (recorded["cache_write_tokens"], recorded["cache_write_1h_tokens"]) == (30, 20)

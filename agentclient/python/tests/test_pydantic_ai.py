@@ -116,3 +116,10 @@ def test_an_answer_in_a_stream(hooks):
             return await result.get_output()
 
     assert asyncio.run(run()) == "We are closed."
+
+
+def test_one_hour_cache_writes_are_passed_on(hooks, service, tenant):
+    usage = RequestUsage(input_tokens=50, cache_write_tokens=30, details={"ephemeral_1h_input_tokens": 20})
+    model = FunctionModel(lambda *_: messages.ModelResponse([messages.TextPart("Done.")], usage=usage))
+    asyncio.run(Agent(model, capabilities=[HookrailCapability(hooks)]).run("Hi."))
+    assert service.records(tenant)[-1]["result"]["usage"]["cache_write_1h_tokens"] == 20

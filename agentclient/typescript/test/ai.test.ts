@@ -29,7 +29,7 @@ test("the SDK is the one that the project names", ({ task }) => {
 
 /** `script` gives the reply's parts. In a stream, a text may be an async iterable of pieces. */
 function scripted(modelId: string, script: (prompt: any[]) => any[], tokens: any = {}): any {
-  const usage = { inputTokens: { total: tokens.input_tokens }, outputTokens: { total: tokens.output_tokens } };
+  const usage = { inputTokens: { total: tokens.input_tokens }, outputTokens: { total: tokens.output_tokens }, raw: tokens.raw };
   const finishReason = (content) => ({ unified: content.some(({ type }) => type === "tool-call") ? "tool-calls" : "stop" });
   async function* chunks(content) {
     for (const [i, { text, ...part }] of content.entries()) {
@@ -261,4 +261,11 @@ test("a stream that is read outside its run still carries it", async () => {
   const result = hooks.run({ user: "u-4" }, () => streamText({ ...settings, prompt: "Hi", stopWhen: stepCountIs(2) }));
   await hooks.run({ user: "another" }, () => collect(result.textStream));
   expect((await served.records(hooks.tenant)).map(({ run }) => run?.user)).toEqual(Array(6).fill("u-4"));
+});
+
+test("one-hour cache writes are passed on", async () => {
+  const hooks = connect(served.nats);
+  const raw = { cache_creation: { ephemeral_1h_input_tokens: 20 } };
+  await generateText({ ...govern(hooks, { model: scripted("m", () => [text("Done.")], { input_tokens: 50, raw }) }), prompt: "Hi" });
+  expect((await served.records(hooks.tenant)).at(-1).result.usage.cache_write_1h_tokens).toBe(20);
 });
