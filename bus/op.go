@@ -42,6 +42,7 @@ type Action struct {
 	Tenant    string `json:"tenant,omitzero"`
 	Agent     string `json:"agent,omitzero"`
 	Run       string `json:"run,omitzero"`
+	User      string `json:"user,omitzero"`
 	Hook      string `json:"hook,omitzero"`
 	Interrupt string `json:"interrupt,omitzero"`
 	Key       string `json:"key,omitzero"`

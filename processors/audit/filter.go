@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/hookrail/hookrail/bus"
-	"github.com/hookrail/hookrail/processors"
+	"github.com/hookrail/hookrail/processors/internal/consume/index"
 )
 
 // Filter selects entries. Each member that is set must match; the zero value selects every record.
@@ -20,6 +20,8 @@ type Filter struct {
 	// User and Run are the run's user and id.
 	User string
 	Run  string
+	// Call is a call's id, or the id of an event that has none.
+	Call string
 	// Tool and Model are globs, in which * matches any characters.
 	Tool    string
 	Model   string
@@ -27,6 +29,8 @@ type Filter struct {
 	Code    bus.Code
 	// Hook is the hook that settled the call.
 	Hook string
+	// Acted is a hook that settled the call, changed it or failed, in shadow mode too.
+	Acted string
 	// Since is inclusive and Until exclusive. They are held against Entry.Time.
 	Since time.Time
 	Until time.Time
@@ -69,24 +73,21 @@ func (f *Filter) subjects() []string {
 	return []string{records}
 }
 
+// isNarrowed reports whether the index can rule out more than the start of the stream.
+func (f *Filter) isNarrowed() bool { return *f != Filter{Since: f.Since, Ops: f.Ops} }
+
 // sieve is a filter made ready for many messages.
 type sieve struct {
-	Filter
-	names processors.Selector
+	*index.Matcher
+	fact index.Fact
 	// needles are texts that every matching record holds. Looking for them is far cheaper than decoding.
 	needles [][]byte
 }
 
 func newSieve(f Filter) *sieve {
-	s := &sieve{Filter: f}
-	if f.Tool != "" {
-		s.names.Tools = []string{f.Tool}
-	}
-	if f.Model != "" {
-		s.names.Models = []string{f.Model}
-	}
+	s := &sieve{Matcher: index.NewMatcher(index.Filter(f))}
 	mayBeEscaped := func(r rune) bool { return r < ' ' || r > '~' || strings.ContainsRune(`*"\/<>&`, r) }
-	for _, value := range []string{f.Run, f.User, f.Tool, f.Model, f.Hook, string(f.Code), string(f.Verdict), f.Agent, f.Tenant, string(f.Point)} {
+	for _, value := range []string{f.Call, f.Run, f.User, f.Tool, f.Model, f.Hook, f.Acted, string(f.Code), string(f.Verdict), f.Agent, f.Tenant, string(f.Point)} {
 		for _, part := range strings.FieldsFunc(value, mayBeEscaped) {
 			s.needles = append(s.needles, []byte(part))
 		}
@@ -118,21 +119,20 @@ func (s *sieve) pick(m *message) (Entry, bool, error) {
 }
 
 func (s *sieve) selectsRecord(r *bus.Record) bool {
-	return allows(s.Tenant, r.Tenant) && allows(s.Agent, r.Agent) && allows(s.Point, r.Point) &&
-		allows(s.User, r.Run.User) && allows(s.Run, r.Run.ID) &&
-		allows(s.Verdict, r.Verdict) && allows(s.Code, r.Code) && allows(s.Hook, r.Hook) &&
-		s.names.Excludes(r.Tenant, r.Agent, r.Point, r.Name) == ""
+	s.fact.SetRecord(r)
+	return s.MatchesCaller(&s.fact) && s.MatchesDecision(&s.fact)
 }
 
 func (s *sieve) selectsOp(entry *Entry) bool {
-	if s.Point != "" || s.User != "" || s.Tool != "" || s.Model != "" || s.Verdict != "" || s.Code != "" {
+	if s.Point != "" || s.Call != "" || s.Tool != "" || s.Model != "" || s.Verdict != "" || s.Code != "" {
 		return false
 	}
 	if a := entry.Action(); a != nil {
-		return allows(s.Tenant, a.Tenant) && allows(s.Agent, a.Agent) && allows(s.Run, a.Run) && allows(s.Hook, a.Hook)
+		return allows(s.Tenant, a.Tenant) && allows(s.Agent, a.Agent) && allows(s.Run, a.Run) && allows(s.User, index.UserOf(a)) &&
+			allows(s.Hook, a.Hook) && allows(s.Acted, a.Hook)
 	}
 	u := entry.Unrecorded()
-	return u != nil && s.Agent == "" && s.Run == "" && s.Hook == "" &&
+	return u != nil && s.Agent == "" && s.Run == "" && s.User == "" && s.Hook == "" && s.Acted == "" &&
 		(!u.UncleanSince.IsZero() || slices.ContainsFunc(u.Counts, func(c bus.UnrecordedCount) bool { return allows(s.Tenant, c.Tenant) }))
 }
 

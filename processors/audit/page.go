@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"iter"
 	"slices"
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/hookrail/hookrail/processors/internal/consume/index"
 	"github.com/hookrail/hookrail/processors/internal/stream/tail"
 )
 
@@ -18,6 +20,8 @@ const (
 	// A page stops early once it has read this much, as records with payloads can be large.
 	maxPageBytes = 64 << 20
 	maxWindow    = 8192
+	// maxPageSegments bounds how much of the index one page reads.
+	maxPageSegments = 512
 )
 
 // PageQuery asks for the newest entries below a sequence.
@@ -25,9 +29,11 @@ type PageQuery struct {
 	Filter
 	// Before leaves out this sequence and all above it. Zero means the end of the stream.
 	Before uint64
+	// After leaves out this sequence and all below it.
+	After uint64
 	// Limit is the most entries wanted. Default: 50. At most 1,000.
 	Limit int
-	// MaxScan is the most messages to look at. Default: 20,000.
+	// MaxScan is the most messages to look at, besides those that the index rules out. Default: 20,000.
 	MaxScan int
 }
 
@@ -57,40 +63,80 @@ func ReadPage(ctx context.Context, js jetstream.JetStream, query PageQuery) (*Pa
 	if err != nil {
 		return nil, err
 	}
-	p := pager{cursor: c, sieve: newSieve(query.Filter), limit: limit, first: max(1, c.Stream.CachedInfo().State.FirstSeq)}
+	p := pager{cursor: c, sieve: newSieve(query.Filter), limit: limit, maxScan: maxScan, window: limit + 16}
 	p.Last, p.Next = c.Last, min(cmp.Or(query.Before, tail.Endless), c.Last+1)
-	// JetStream reads only forwards, so the page is read in windows, each below the last.
-	for window := limit + 16; ; window = min(4*window, maxWindow) {
-		if p.Next <= p.first {
-			p.Next = 0
+	after := max(query.After, max(1, c.Stream.CachedInfo().State.FirstSeq)-1)
+	segments := slices.Values([]index.Segment{{After: after, Last: p.Next - 1}})
+	if query.isNarrowed() && p.Next-1 > after+index.SegmentLength {
+		if !query.Since.IsZero() {
+			after = max(after, tail.PositionAt(ctx, js, query.Since.Add(-clockSkew)))
 		}
-		if p.Next == 0 || len(p.Entries) == limit || p.Scanned >= maxScan || p.bytes >= maxPageBytes {
-			return &p.Page, nil
-		}
-		if err := p.readWindow(ctx, min(uint64(min(window, maxScan-p.Scanned)), p.Next-p.first)); err != nil {
+		segments = (&index.Reader{JS: js, Audit: c.Stream}).Segments(ctx, after, p.Next-1, p.sieve.Matcher, true)
+	}
+	for segment := range segments {
+		if err := p.readSegment(ctx, segment); err != nil {
 			return nil, err
 		}
+		if p.isDone() && p.Next > after+1 {
+			return &p.Page, nil
+		}
+		if p.Next == 0 {
+			break
+		}
 	}
+	p.Next = 0
+	return &p.Page, nil
 }
 
 type pager struct {
 	Page
-	cursor *tail.Cursor
-	sieve  *sieve
-	limit  int
-	first  uint64
-	bytes  int
+	cursor                 *tail.Cursor
+	sieve                  *sieve
+	limit, maxScan, window int
+	bytes, segments        int
 }
 
-// readWindow reads the size sequences below Next. It filters on this side,
-// because a consumer with a filter starts by counting its matches to the stream's end.
-func (p *pager) readWindow(ctx context.Context, size uint64) error {
-	p.cursor.After, p.cursor.Last = p.Next-size-1, p.Next-1
-	p.Next -= size
-	p.Scanned += int(size)
+func (p *pager) isDone() bool {
+	return len(p.Entries) == p.limit || p.Scanned >= p.maxScan || p.bytes >= maxPageBytes || p.segments >= maxPageSegments
+}
+
+// readSegment goes down to the segment's start, unless the page is done before.
+// JetStream reads only forwards, so it reads in windows, each below the last.
+func (p *pager) readSegment(ctx context.Context, segment index.Segment) error {
+	var listed []uint64
+	if segment.IsIndexed() {
+		listed = segment.Find(p.sieve.Matcher)
+		defer func() { p.segments++ }()
+	}
+	for p.Next = segment.Last + 1; p.Next > segment.After+1 && !p.isDone(); p.window = min(4*p.window, maxWindow) {
+		size, last := min(p.window, p.maxScan-p.Scanned), p.Next-1
+		var messages iter.Seq2[*message, error]
+		if segment.IsIndexed() {
+			size = min(size, len(listed))
+			window := listed[len(listed)-size:]
+			if listed, p.Next = listed[:len(listed)-size], segment.After+1; len(listed) > 0 {
+				p.Next = window[0]
+			}
+			messages = readListed(ctx, p.cursor, window)
+		} else {
+			// It filters on this side, because a consumer with a filter starts by counting its matches to the stream's end.
+			size = int(min(uint64(size), last-segment.After))
+			p.Next -= uint64(size)
+			messages = readBetween(ctx, p.cursor, p.Next-1, last)
+		}
+		p.Scanned += size
+		if err := p.addWindow(messages); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addWindow keeps the newest entries for which there is room.
+func (p *pager) addWindow(messages iter.Seq2[*message, error]) error {
 	var found []Entry
 	room, overflowed, passedSince := p.limit-len(p.Entries), false, false
-	for m, err := range readMessages(ctx, p.cursor) {
+	for m, err := range messages {
 		if err != nil {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/processors/internal/consume/index"
 	"github.com/hookrail/hookrail/processors/internal/stream/tail"
 )
 
@@ -42,7 +43,12 @@ func Read(ctx context.Context, js jetstream.JetStream, query Query) iter.Seq2[En
 			yield(Entry{}, err)
 			return
 		}
-		query.entries(readMessages(ctx, c))(yield)
+		messages, matcher := readMessages(ctx, c), index.NewMatcher(index.Filter(query.Filter))
+		// The server is quick at filtering by subject, and a durable position moves only with its consumer.
+		if !c.Durable && (matcher.HasKey() || (c.Subjects == nil && query.isNarrowed())) {
+			messages = search(ctx, c, matcher)
+		}
+		query.entries(messages)(yield)
 	}
 }
 

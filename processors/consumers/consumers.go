@@ -1,5 +1,5 @@
 // Package consumers runs what reads the audit stream behind the workers: the metrics,
-// the observers and the sealer. None of them can slow a call, or another of them.
+// the index, the observers and the sealer. None of them can slow a call, or another of them.
 package consumers
 
 import (
@@ -18,6 +18,7 @@ import (
 	"github.com/hookrail/hookrail/bus/unstable/streams"
 	"github.com/hookrail/hookrail/processors/audit"
 	"github.com/hookrail/hookrail/processors/config"
+	"github.com/hookrail/hookrail/processors/internal/consume/index"
 	"github.com/hookrail/hookrail/processors/internal/consume/metrics"
 	"github.com/hookrail/hookrail/processors/internal/consume/observers"
 	"github.com/hookrail/hookrail/processors/internal/policy/loader"
@@ -82,6 +83,7 @@ func Start(ctx context.Context, conn *nats.Conn, options Options) (*Group, error
 		g.Close()
 		return nil, err
 	}
+	g.running.Go(func() { index.Keep(ctx, js, logger) })
 	if options.SealKey != nil {
 		g.running.Go(func() { keepSealed(ctx, js, options.SealKey, logger) })
 	}
@@ -124,6 +126,9 @@ func (g *Group) Collect(out chan<- prometheus.Metric) {
 
 // StreamConfig returns the settings of the stream that holds the metrics' saved totals.
 func StreamConfig() jetstream.StreamConfig { return metrics.StreamConfig() }
+
+// IndexConfig returns the settings of the stream that holds the index of the audit stream.
+func IndexConfig() jetstream.StreamConfig { return index.StreamConfig() }
 
 // BucketConfig returns the settings of the bucket that says which process runs each observer.
 func BucketConfig() jetstream.KeyValueConfig { return observers.BucketConfig() }

@@ -139,7 +139,7 @@ func answerOf(r *approvals.Row) bus.Action {
 		verb = "decline"
 	}
 	return bus.Action{
-		Action: verb, By: r.By, Reason: r.Reason, Tenant: r.Tenant, Agent: r.Agent, Run: r.Run, Hook: r.Hook, Interrupt: r.ID,
+		Action: verb, By: r.By, Reason: r.Reason, Tenant: r.Tenant, Agent: r.Agent, Run: r.Run, User: r.User, Hook: r.Hook, Interrupt: r.ID,
 		Edited: r.Deciding == approvals.Edited,
 	}
 }

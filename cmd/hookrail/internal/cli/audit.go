@@ -125,7 +125,7 @@ func printEntry(out io.Writer, entry *audit.Entry, first bool) error {
 		return row(at, cmp.Or(r.Tenant, "-")+"/"+cmp.Or(r.Agent, "-"), cmp.Or(r.Point, "-"), cmp.Or(r.Name, "-"), r.Verdict, recordDetail(r))
 	}
 	if a := entry.Action(); a != nil {
-		detail := pairs("run", a.Run, "hook", a.Hook, "interrupt", a.Interrupt, "key", a.Key, "amount", a.Amount, "from", a.PreviousConfig, "to", a.Config)
+		detail := pairs("user", a.User, "run", a.Run, "hook", a.Hook, "interrupt", a.Interrupt, "key", a.Key, "amount", a.Amount, "from", a.PreviousConfig, "to", a.Config)
 		return row(at, cmp.Or(a.Tenant, "*")+"/"+cmp.Or(a.Agent, "*"), "operator", cmp.Or(a.By, "-"), a.Action, strings.Join(append(detail, a.Reason), " "))
 	}
 	unrecorded := entry.Unrecorded()

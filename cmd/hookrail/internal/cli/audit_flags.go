@@ -28,6 +28,7 @@ func (f *filterFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.Agent, "agent", "", "only the agent of this `NAME`")
 	flags.StringVar(&f.User, "user", "", "only runs of the user with this `ID`")
 	flags.StringVar(&f.Run, "run", "", "only the run with this `ID`")
+	flags.StringVar(&f.Call, "call", "", "only the call with this `ID`")
 	flags.StringVar(&f.Tool, "tool", "", "only tools that match this `GLOB`")
 	flags.StringVar(&f.Model, "model", "", "only models that match this `GLOB`")
 	flags.StringVar(&f.verdict, "verdict", "", "only this `VERDICT`: continue, handled or deny")

@@ -63,6 +63,7 @@ func newRoot() *cobra.Command {
 	add(groupOperate, newResumeCommand())
 	add(groupOperate, newBenchCommand())
 	add(groupOperate, newAuditCommand())
+	add(groupOperate, newReportCommand())
 
 	add(groupAgents, newMCPCommand())
 	add(groupAgents, newInstallCommand())

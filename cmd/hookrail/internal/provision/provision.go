@@ -52,7 +52,7 @@ type Step struct {
 }
 
 func configs() []jetstream.StreamConfig {
-	return slices.Concat([]jetstream.StreamConfig{audit.StreamConfig()}, state.StreamConfigs(), []jetstream.StreamConfig{consumers.StreamConfig()})
+	return slices.Concat([]jetstream.StreamConfig{audit.StreamConfig()}, state.StreamConfigs(), []jetstream.StreamConfig{consumers.StreamConfig(), consumers.IndexConfig()})
 }
 
 func newSteps() (steps []Step) {

@@ -95,6 +95,19 @@ func Open(ctx context.Context, js jetstream.JetStream, source Source) (_ *Reader
 	}, nil
 }
 
+// PositionAt returns the last sequence stored before a time. With no time, or after a fault, it returns 0, which leaves out nothing.
+func PositionAt(ctx context.Context, js jetstream.JetStream, at time.Time) uint64 {
+	if at.IsZero() {
+		return 0
+	}
+	probe, err := Open(ctx, js, Source{Name: "probe-", Since: at})
+	if err != nil {
+		return 0
+	}
+	probe.Close(ctx)
+	return probe.Position
+}
+
 // Close removes a consumer that is not durable, even if ctx has ended.
 func (r *Reader) Close(ctx context.Context) {
 	_ = r.inbox.Unsubscribe()
