@@ -65,7 +65,7 @@ func TestAnOldServerIsRefused(t *testing.T) {
 			assert.Contains(t, refusal(t, command, "--nats", announcing(t, version, s.url)), "version "+version+", and Hookrail needs 2.14.3 or later")
 		}
 	}
-	assert.Equal(t, 7, strings.Count(s.run(0, "--dry-run"), "would create"), "no stream was made on it")
+	assert.Equal(t, 8, strings.Count(s.run(0, "--dry-run"), "would create"), "no stream was made on it")
 	rig.Worker(t, announcing(t, "2.16.0-RC.1", s.url))
 }
 
@@ -117,7 +117,7 @@ func TestServeUpdatesItsOwnStreams(t *testing.T) {
 	createAsAnOldServerDid(t, newSetupTarget(t, old.URL).js)
 	old.Stop()
 	served := rig.Serve(t, "", "--data", old.Data)
-	assert.Equal(t, 7, strings.Count(newSetupTarget(t, served.NATS).run(0), "unchanged"))
+	assert.Equal(t, 8, strings.Count(newSetupTarget(t, served.NATS).run(0), "unchanged"))
 }
 
 func TestSetupSizesEveryStream(t *testing.T) {
@@ -129,7 +129,7 @@ func TestSetupSizesEveryStream(t *testing.T) {
 	created := s.run(0, "--stream-max-bytes", "vault=4MiB", "--stream-max-bytes", "2MiB")
 	assert.Regexp(t, `HOOKRAIL_VAULT +created +replicas 1, max_bytes 4.0 MiB`, created)
 	assert.Regexp(t, `KV_HOOKRAIL_OBSERVERS +created +replicas 1, max_bytes 2.0 MiB`, created)
-	assert.Equal(t, 7, strings.Count(s.run(0), "unchanged"))
+	assert.Equal(t, 8, strings.Count(s.run(0), "unchanged"))
 	assert.EqualValues(t, 8<<20, s.audit().Config.MaxBytes)
 	rig.Worker(t, s.url)
 	rig.Start(t, nil, rig.Hookrail(t), "consume", "--nats", s.url).Await("msg=ready")

@@ -45,9 +45,9 @@ func (s setupTarget) store() error {
 
 func TestSetupChangesOnlyWhatIsAsked(t *testing.T) {
 	s := newSetupTarget(t, rig.StartNATS(t).URL)
-	assert.Equal(t, 7, strings.Count(s.run(0, "--dry-run"), "would create"))
+	assert.Equal(t, 8, strings.Count(s.run(0, "--dry-run"), "would create"))
 	assert.Regexp(t, `HOOKRAIL_AUDIT +created +replicas 1, max_age 90d, max_bytes 1.0 MiB`, s.run(0, "--max-age", "90d", "--max-bytes", "1mib"))
-	assert.Equal(t, 7, strings.Count(s.run(0, "--max-age", "90d", "--max-bytes", "1MiB"), "unchanged"))
+	assert.Equal(t, 8, strings.Count(s.run(0, "--max-age", "90d", "--max-bytes", "1MiB"), "unchanged"))
 
 	config := s.audit().Config
 	config.Compression, config.Discard = jetstream.S2Compression, jetstream.DiscardOld
@@ -95,7 +95,7 @@ func TestSetupAddsReplicasToStreamsInUse(t *testing.T) {
 	s := newSetupTarget(t, rig.StartCluster(t).URL())
 	s.run(0)
 	require.NoError(t, s.store())
-	assert.Equal(t, 7, strings.Count(s.run(0, "--replicas", "3"), "replicas 1 -> 3"))
-	assert.Equal(t, 7, strings.Count(s.run(0, "--replicas", "3"), "unchanged"))
+	assert.Equal(t, 8, strings.Count(s.run(0, "--replicas", "3"), "replicas 1 -> 3"))
+	assert.Equal(t, 8, strings.Count(s.run(0, "--replicas", "3"), "unchanged"))
 	assert.EqualValues(t, 1, s.audit().State.Msgs)
 }
