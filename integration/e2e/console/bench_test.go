@@ -4,7 +4,6 @@ package console
 
 import (
 	"flag"
-	"strings"
 	"testing"
 	"time"
 
@@ -19,6 +18,8 @@ func BenchmarkConsole(b *testing.B) {
 	server := rig.StartNATS(b)
 	rig.Worker(b, server.URL)
 	store(b, server.URL, *records, 20*time.Hour)
+	rig.Start(b, nil, rig.Hookrail(b), "consume", "--nats", server.URL)
+	rig.AwaitIndex(b, server.URL)
 	// Each turn has a new gateway, which has read nothing yet and whose port the browser has not seen.
 	onNewGateway := func(b *testing.B, measure func(link string)) {
 		for b.Loop() {
@@ -45,11 +46,7 @@ func BenchmarkConsole(b *testing.B) {
 		onNewGateway(b, func(link string) { fetch(b, link, "decisions") })
 	})
 	b.Run("whole history", func(b *testing.B) {
-		onNewGateway(b, func(link string) {
-			for loading := true; loading; {
-				loading = strings.Contains(fetch(b, link, "history?range=24h"), `"loading":true`)
-			}
-		})
+		onNewGateway(b, func(link string) { fetch(b, link, "history?range=24h") })
 		b.ReportMetric(float64(*records*b.N)/b.Elapsed().Seconds(), "records/s")
 	})
 }

@@ -64,7 +64,7 @@ func TestADenialAppearsLive(t *testing.T) {
 	b.click(`.facts a[href^="#/run"]`)
 	b.sees(".summary", "bot → second")
 	b.visit("charts")
-	b.sees(".tile", "50% of decisions")
+	b.sees(".tile", "50% of calls")
 }
 
 func TestApprovingResumesAWaitingClient(t *testing.T) {

@@ -106,7 +106,7 @@ func (s *site) call(tenant, tool string) bus.Decision {
 	}
 	require.NoError(s.t, json.Unmarshal([]byte(s.expect(200, "agent-"+tenant, "POST /v1/events?agent="+tenant+"-bot", fmt.Sprintf(
 		`{"specversion":"1.0","id":%[2]q,"source":"/t","type":"io.hookrail.before_tool.v1",
-		"data":{"run":{"user":"%[1]s-user"},"tool":{"name":"%[1]s-%[2]s","args":{"to":"bo@%[1]s.org","amount":9}}}}`, tenant, tool))), &answer))
+		"data":{"run":{"id":"r-1","user":"%[1]s-user"},"tool":{"name":"%[1]s-%[2]s","args":{"to":"bo@%[1]s.org","amount":9}}}}`, tenant, tool))), &answer))
 	return answer.Data
 }
 
@@ -166,7 +166,9 @@ func TestATokenForOneTenantFindsNothingOfAnotherOnAnyRoute(t *testing.T) {
 		"GET " + api + "stops":     {{200, api + "stops", "", `"total":1`, true}},
 		"GET " + api + "workers":   {{200, api + "workers", "", `"decided":0`, true}},
 		"GET " + api + "attention": {{status: 200, path: api + "attention", want: `{"approvals":1,"stops":1}`}},
-		"GET " + api + "history":   {{200, api + "history?range=1h", "", `"continued":1,"handled":0,"paused":1,"denied":0,"faults":0,"unrecorded":2,`, true}},
+		"GET " + api + "history":   {{200, api + "history?range=1h", "", `"handled":0,"paused":1,"faults":0,"unrecorded":2,`, true}},
+		"GET " + api + "report":    {{200, api + "report?by=user,tool", "", `"sum":{"calls":2,`, true}, {status: 403, path: api + "report?tenant=globex"}},
+		"GET " + api + "runs":      lists(api+"runs", "acme-user"),
 		"POST " + api + "stop":     refused(api+"stop", `{"tenant":"globex"}`),
 		"POST " + api + "resume":   refused(api+"resume", `{"tenant":"globex","agent":"globex-old"}`),
 		"POST " + api + "budgets/set": append(refused(api+"budgets/set", theirKey),

@@ -56,18 +56,8 @@ func newBalance(b *state.Account) balance {
 	return shown
 }
 
-// spend is what all keys of one budget in dollars have settled in its window. Budgets may cover the same calls, so they are never added up.
-type spend struct {
-	Hook    string  `json:"hook"`
-	Window  string  `json:"window"`
-	Shadow  bool    `json:"shadow"`
-	Dollars float64 `json:"dollars"`
-}
-
 type budgets struct {
 	list[balance]
-	// Spend is left out if there is more than one page, as it would be only a part.
-	Spend []spend `json:"spend"`
 	// InForce are the budgets in which a key can be funded.
 	InForce []state.Budget `json:"in_force"`
 }
@@ -106,9 +96,6 @@ func (c *Console) budgets(ctx context.Context, r request) (budgets, error) {
 		if strings.Contains(strings.ToLower(b.Hook+" "+b.Key), find) {
 			found.Items = append(found.Items, b)
 		}
-		if b.Unit == state.USD && !b.Retired && !page.More && part.Offset == 0 {
-			found.addSpend(&page.Items[i])
-		}
 	}
 	slices.SortStableFunc(found.Items, func(a, b balance) int { return cmp.Compare(b.Share, a.Share) })
 	return found, nil
@@ -125,14 +112,6 @@ func (c *Console) loadedBudgets(ctx context.Context) (isLoaded func(hook string)
 		}
 	}
 	return func(hook string) bool { return !sure || loaded[hook] }
-}
-
-func (all *budgets) addSpend(b *state.Account) {
-	i := slices.IndexFunc(all.Spend, func(s spend) bool { return s.Hook == b.Hook })
-	if i < 0 {
-		i, all.Spend = len(all.Spend), append(all.Spend, spend{Hook: b.Hook, Window: b.Window, Shadow: b.Shadow})
-	}
-	all.Spend[i].Dollars += float64(b.Used-b.Reserved) / 1e9
 }
 
 func (c *Console) adjust(kind state.AdjustmentKind) func(context.Context, request) (balance, error) {

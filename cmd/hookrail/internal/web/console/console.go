@@ -16,10 +16,12 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/cmd/hookrail/internal/web/access"
 	"github.com/hookrail/hookrail/processors/state"
+	"github.com/hookrail/hookrail/processors/unstable/report"
 )
 
 //go:embed static
@@ -35,12 +37,13 @@ const (
 	requestTimeout = 30 * time.Second
 )
 
-// Console holds nothing but the totals behind its charts, and does no work between requests.
+// Console holds nothing but a cache of what it has counted, and does no work between requests.
 type Console struct {
-	conn      *nats.Conn
-	js        jetstream.JetStream
-	store     *state.Store
-	histories *histories
+	conn     *nats.Conn
+	js       jetstream.JetStream
+	store    *state.Store
+	source   *report.Source
+	counting *semaphore.Weighted
 
 	tokens    *access.Tokens
 	signIn    func(token string) (state.Operator, error)
@@ -58,7 +61,7 @@ func New(conn *nats.Conn, tokens *access.Tokens, address, stateKey string) (*Con
 	if err != nil {
 		return nil, err
 	}
-	c := &Console{conn: conn, js: js, store: store, histories: &histories{js: js}, tokens: tokens}
+	c := &Console{conn: conn, js: js, store: store, source: report.NewSource(js, maxGroups, true), counting: semaphore.NewWeighted(maxCounts), tokens: tokens}
 	c.signIn, c.madeToken = tokens.SignIn(address)
 	return c, nil
 }
@@ -81,7 +84,9 @@ func (c *Console) Mount(mux *http.ServeMux) {
 		get + "session":              endpoint(c, c.session),
 		get + "decisions":            endpoint(c, c.decisions),
 		get + "decisions/{sequence}": endpoint(c, c.decision),
-		get + "history":              endpoint(c, c.totals),
+		get + "history":              endpoint(c, c.charts),
+		get + "report":               endpoint(c, c.report),
+		get + "runs":                 endpoint(c, c.runs),
 		get + "workers":              endpoint(c, c.workers),
 		get + "attention":            endpoint(c, c.attention),
 		get + "budgets":              endpoint(c, c.budgets),

@@ -17,7 +17,7 @@ import (
 func TestEveryEndpointNeedsAnOperatorsToken(t *testing.T) {
 	f := serve(t, "hooks: []")
 	for method, paths := range map[string][]string{
-		http.MethodGet:  {"session", "decisions", "decisions/1", "history?range=1h", "workers", "attention", "approvals", "budgets", "stops"},
+		http.MethodGet:  {"session", "decisions", "decisions/1", "history?range=1h", "report", "runs", "workers", "attention", "approvals", "budgets", "stops"},
 		http.MethodPost: {"approvals/x/approve", "approvals/x/decline", "budgets/set", "budgets/top-up", "stop", "resume"},
 	} {
 		for _, path := range paths {
@@ -61,6 +61,7 @@ func TestBadRequestsAreRefused(t *testing.T) {
 	for path, status := range map[string]int{
 		"decisions?verdict=maybe": 400, "decisions?tenant=a.b": 400, "decisions?after=-1": 400, "decisions?limit=501": 400,
 		"decisions/x": 400, "decisions/0": 404, "decisions/7": 404, "history?range=1y": 400,
+		"decisions?since=yesterday": 400, "report?by=colour": 400, "runs?range=1y": 400,
 	} {
 		assert.Equal(t, status, f.send(http.MethodGet, root+"api/"+path, "", operatorToken).Code, path)
 	}
@@ -124,7 +125,6 @@ hooks:
 	require.Equal(t, http.StatusOK, f.post("budgets/top-up", `{"tenant":"acme","hook":"spend","amount":"2"}`))
 	held := get[budgets](f, "budgets")
 	assert.Equal(t, []any{"4.00", "8.00", 0.5}, []any{held.Items[0].Used, held.Items[0].Limit, held.Items[0].Share})
-	assert.Zero(t, held.Spend[0].Dollars, "a reservation is not yet spent")
 
 	require.Equal(t, http.StatusOK, f.post("stop", `{"tenant":"acme","agent":"bot"}`))
 	assert.Equal(t, attention{Stops: 1}, get[attention](f, "attention"))

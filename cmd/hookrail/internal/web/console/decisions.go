@@ -98,9 +98,9 @@ func (c *Console) decisions(ctx context.Context, r request) (page, error) {
 		return p, nil
 	}
 	// The stream's filter takes one tenant, so a page for several is made of several reads.
-	wanted, floor := int(cmp.Or(limit, defaultRows)), max(after, before-1-min(before-1, maxScan))
-	for reads := 0; before > floor+1 && len(p.Rows) < wanted && reads < maxReads; reads++ {
-		query := audit.PageQuery{Filter: filter, Before: before, Limit: wanted, MaxScan: int(before - 1 - floor)}
+	wanted, scanned := int(cmp.Or(limit, defaultRows)), 0
+	for reads := 0; before > after+1 && len(p.Rows) < wanted && reads < maxReads && scanned < maxScan; reads++ {
+		query := audit.PageQuery{Filter: filter, Before: before, After: after, Limit: wanted, MaxScan: maxScan - scanned}
 		if reads > 0 {
 			query.Limit = maxRows
 		}
@@ -108,7 +108,7 @@ func (c *Console) decisions(ctx context.Context, r request) (page, error) {
 		if err != nil {
 			return page{}, err
 		}
-		if before = found.Next; who.SeesAll() {
+		if before, scanned = found.Next, scanned+found.Scanned; who.SeesAll() {
 			p.Unreadable += found.Unreadable
 		}
 		for i := range found.Entries {
@@ -130,10 +130,12 @@ func (c *Console) decisions(ctx context.Context, r request) (page, error) {
 	return p, nil
 }
 
+var errNotConnected = errors.New("the console is not connected to NATS")
+
 // auditStream takes a stream that no worker has made yet for an empty one.
 func auditStream(ctx context.Context, js jetstream.JetStream) (*jetstream.StreamInfo, error) {
 	if !js.Conn().IsConnected() {
-		return nil, errors.New("the console is not connected to NATS")
+		return nil, errNotConnected
 	}
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
@@ -151,8 +153,13 @@ func readFilter(values url.Values) (audit.Filter, error) {
 	get := values.Get
 	filter := audit.Filter{
 		Tenant: get("tenant"), Agent: get("agent"), Point: bus.Point(get("point")), User: get("user"), Run: get("run"),
-		Tool: get("tool"), Model: get("model"), Verdict: bus.Verdict(get("verdict")), Code: bus.Code(get("code")), Hook: get("hook"),
-		Ops: true,
+		Tool: get("tool"), Model: get("model"), Verdict: bus.Verdict(get("verdict")), Code: bus.Code(get("code")), Acted: get("hook"),
+		Call: get("call"), Ops: true,
+	}
+	for name, at := range map[string]*time.Time{"since": &filter.Since, "until": &filter.Until} {
+		if text := get(name); text != "" && at.UnmarshalText([]byte(text)) != nil {
+			return filter, invalidf("%s must be an RFC 3339 time", name)
+		}
 	}
 	if err := filter.Check(); err != nil {
 		return filter, invalidf("%w", err)

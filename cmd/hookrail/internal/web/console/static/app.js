@@ -1,5 +1,5 @@
 // The shell: signing in, the navigation, and which page the fragment names.
-import { get, token, watch } from './lib/api.js';
+import { get, poll, token, watch } from './lib/api.js';
 import { fill, h } from './lib/dom.js';
 import { listenForKeys, showKeys } from './lib/keys.js';
 import approval from './pages/approval.js';
@@ -12,10 +12,11 @@ import decisions from './pages/decisions.js';
 import run from './pages/run.js';
 import runs from './pages/runs.js';
 import signIn from './pages/sign-in.js';
+import spend from './pages/spend.js';
 import stops from './pages/stops.js';
 
-const pages = new Map(Object.entries({ decisions, decision, runs, run, charts, approvals, approval, budgets, stops, chain }));
-const tabs = ['Decisions', 'Runs', 'Charts', 'Approvals', 'Budgets', 'Stops', 'Chain'];
+const pages = new Map(Object.entries({ decisions, decision, runs, run, charts, spend, approvals, approval, budgets, stops, chain }));
+const tabs = ['Decisions', 'Runs', 'Charts', 'Approvals', 'Budgets', 'Stops', 'Chain', 'Spend'];
 const element = (selector) => document.querySelector(selector);
 const main = element('main');
 
@@ -59,12 +60,15 @@ function route() {
 function startSession() {
   const started = new AbortController();
   const { signal } = started;
-  watch(signal, 5000, async () => {
+  // This is asked often, so that a server that hangs is noticed on every page.
+  poll(signal, 1500, async () => {
     // The tokens file can change, and with it the operator's limits.
     const { operator, tenants, read_only: readOnly } = await get('session', {}, signal);
     delete localStorage.wanted;
     fill(element('#operator'), operator, h('span.muted', tenants && ` · ${tenants.join(', ')}`, readOnly && ' · read-only'));
     document.body.classList.toggle('read-only', Boolean(readOnly));
+  });
+  watch(signal, 5000, async () => {
     for (const [name, count] of Object.entries(await get('attention', {}, signal))) {
       fill(element(`nav .count.${name}`), count || '');
     }

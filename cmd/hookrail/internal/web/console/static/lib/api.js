@@ -32,6 +32,8 @@ export const get = (path, values, signal) =>
 export const post = (path, body) =>
   call(path, { method: 'POST', body }).finally(() => dispatchEvent(new Event('acted')));
 
+// A task that has waited this long shows as trouble, until it ends.
+const answerTimeout = 3000;
 const troubles = new Map();
 
 function report(source, error) {
@@ -45,7 +47,8 @@ function report(source, error) {
 
 // poll runs a task until the signal ends, one run at a time and only while the tab shows. A task
 // that returns true is run again at once, and one that returns 'rest' only when asked. Calling what poll returns asks.
-export function poll(signal, interval, task) {
+// A slow task is one that may take its time.
+export function poll(signal, interval, task, { slow } = {}) {
   let wake = () => {};
   let asked = false;
   const soon = () => { asked = true; wake(); };
@@ -56,15 +59,17 @@ export function poll(signal, interval, task) {
       const began = performance.now();
       let next;
       asked = false;
+      const overdue = !slow && setTimeout(() => signal.aborted || report(task, new Error('Hookrail is not answering')), answerTimeout);
       try {
         if (first || !document.hidden) next = await task();
         report(task);
       } catch (error) {
         if (!signal.aborted) report(task, error);
       }
+      clearTimeout(overdue);
       if (asked || next === true) continue;
       // A server that is slow to answer is asked less often.
-      const rest = Math.min(Math.max(interval, 2 * (performance.now() - began)), 15_000);
+      const rest = Math.max(interval, Math.min(2 * (performance.now() - began), 15_000));
       await new Promise((resolve) => { wake = resolve; if (next !== 'rest') setTimeout(resolve, rest); });
     }
   })();

@@ -5,9 +5,9 @@ import { table } from './parts.js';
 const height = 180;
 const margin = { top: 10, right: 8, bottom: 22, left: 52 };
 
-// ticks returns round values from 0 to at least `most`.
-function ticks(most) {
-  const rough = Math.max(most, 4) / 4;
+// ticks returns round values from 0 to at least `most`. Steps are no finer than a quarter of `least`.
+function ticks(most, least = 4) {
+  const rough = Math.max(most, least) / 4;
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough);
   return Array.from({ length: Math.max(1, Math.ceil(most / step)) + 1 }, (_, i) => i * step);
@@ -21,8 +21,8 @@ export class Chart {
   #table = h('div.scroll', { tabindex: 0 });
   #picked = null;
 
-  constructor({ title, series, lines, axis, exact }, signal) {
-    Object.assign(this, { title, series, lines, axis, exact });
+  constructor({ title, series, lines, axis, exact, least }, signal) {
+    Object.assign(this, { title, series, lines, axis, exact, least });
     this.details = h('details', { ontoggle: () => this.#draw() }, h('summary', 'Table'), this.#table);
     this.node = h('figure.panel.chart', h('figcaption', h('h2', title), this.#unit), this.#legend, this.#plot, this.details);
     this.#plot.ariaLabel = `${title} over time. The table below has the same figures.`;
@@ -70,13 +70,11 @@ export class Chart {
     const bottom = height - margin.bottom;
     this.slot = (width - margin.left - margin.right) / points.length;
     const tallest = (point) => this.series.reduce((most, { key }) => (this.lines ? Math.max(most, point[key] ?? 0) : most + point[key]), 0);
-    const levels = ticks(Math.max(...points.map(tallest)));
+    const levels = ticks(Math.max(...points.map(tallest)), this.least);
     const x = (index) => margin.left + index * this.slot;
     const y = (value) => bottom - (bottom - margin.top) * value / levels.at(-1);
     const band = (style, from, slots) => svg(`rect.${style}`, { x: x(from), y: margin.top, width: slots * this.slot, height: bottom - margin.top });
-    const uncounted = this.view.loading ? points.filter((point) => new Date(point.time) < new Date(this.view.complete_from)).length : 0;
     return svg('svg', { width, height, 'aria-hidden': 'true' },
-      uncounted > 0 && band('uncounted', 0, uncounted),
       this.#picked !== null && band('picked', this.#picked, 1),
       levels.map((level) => [
         svg('line.grid', { x1: margin.left, x2: width - margin.right, y1: y(level), y2: y(level) }),
@@ -90,7 +88,7 @@ export class Chart {
   #timeAxis(x, width) {
     const { points, step_seconds: step } = this.view;
     const start = new Date(points[0].time) / 1000;
-    const every = [60, 120, 600, 1200, 1800, 10_800, 21_600, 43_200, 86_400, 172_800].find((s) => s / step * this.slot >= 60) ?? 345_600;
+    const every = [60, 120, 600, 1200, 1800, 10_800, 21_600, 43_200, 86_400, 172_800, 345_600].find((s) => s / step * this.slot >= 60) ?? 864_000;
     const zone = new Date(start * 1000).getTimezoneOffset() * 60;
     const marks = [];
     for (let at = Math.ceil((start - zone) / every) * every + zone; x((at - start) / step) < width - 18; at += every) {

@@ -1,6 +1,6 @@
 // How an entry of the audit stream reads, in lists and alone.
 import { h } from './dom.js';
-import { plural } from './format.js';
+import { plural, span } from './format.js';
 import { badge } from './parts.js';
 
 const tones = { continue: 'ok', deny: 'bad', handled: 'info', paused: 'warn', error: 'bad', timeout: 'bad' };
@@ -8,6 +8,7 @@ const verbs = {
   approve: 'approved a call', decline: 'declined a call', set_limit: 'set a limit', top_up: 'topped up a budget', take_back: 'took a top-up back',
   budget_warning: 'warned of a budget',
   stop: 'stopped calls', resume: 'resumed calls', clear_memory: 'cleared a key’s memory', change_config: 'loaded another configuration',
+  budget_warning: 'warned of a budget',
 };
 
 export const outcomeBadge = (outcome) => badge(tones[outcome] ?? 'info', outcome);
@@ -26,29 +27,29 @@ export function title({ record, action, unrecorded }) {
   return plural(unrecorded.counts.reduce((sum, { count }) => sum + count, 0), 'call');
 }
 
-// foldPauses keeps the first of the rows that a caller leaves while it waits out one pause. It says how
-// often the caller `asked`, and the time of the row that came `last`.
-export function foldPauses(rows) {
-  const pauses = new Map();
-  const folded = [];
-  for (const row of rows) {
-    const id = row.record?.interrupt?.id;
-    const kept = pauses.get(id) ?? { ...row, asked: 0 };
-    if (!kept.asked++) folded.push(kept);
-    if (id) pauses.set(id, kept);
-    kept.last = row.time;
-  }
-  return folded;
+// foldPauses merges the rows that a caller leaves while it waits into the newest row of the same call,
+// which then says when the wait `began`. Items are newest first.
+export function foldPauses(items) {
+  const newest = new Map();
+  return items.filter((item) => {
+    const { record } = item;
+    if (!record?.event.id) return true;
+    const keys = [JSON.stringify([record.tenant, record.agent, record.point, record.event]), record.interrupt?.id].filter(Boolean);
+    const kept = record.interrupt && keys.map((key) => newest.get(key)).find(Boolean);
+    for (const key of keys) newest.set(key, kept || item);
+    if (kept) kept.began = new Date(Math.min(new Date(kept.began ?? kept.time), new Date(item.began ?? item.time)));
+    return !kept;
+  });
 }
 
 // why says in a line what the hooks did.
-export function why({ record, action, unrecorded, asked }) {
+export function why({ record, action, unrecorded, time, began }) {
   if (action) return [action.hook, action.edited && 'edited', action.key, action.amount, action.run, action.reason].filter(Boolean).join(' · ');
   if (unrecorded) return unrecorded.counts.map((c) => `${c.tenant || 'unknown tenant'}: ${c.count} ${c.cause}`).join(' · ');
   const by = (name, text) => h('span.by', name && h('b', name), ' ', text);
   const settled = record.verdict !== 'continue';
   return [
-    asked > 1 && by('', `asked ${asked} times`),
+    began && by('', `waited ${span(new Date(time) - began)}`),
     settled && by(record.hook ?? record.code, record.reason ?? record.interrupt?.message ?? 'answered in its place'),
     record.edited_by && by('', `edited by ${record.edited_by}`),
     !record.enforced && by('', 'observed only'),

@@ -1,8 +1,9 @@
 import { get } from './api.js';
+import { foldPauses } from './entries.js';
 
 // A Feed is a filtered part of the audit stream, newest first. Its items are rows, and gaps:
 // stretches { after, before } that have not been read. So a burst or a lost connection
-// costs one request, and hides nothing: what was passed over can still be asked for.
+// costs one request, and hides nothing: what was passed over can still be asked for. A call that waits is one row.
 export class Feed {
   items = [];
   // last is the end of the stream when it was last read.
@@ -21,10 +22,9 @@ export class Feed {
     return { last: page.last, items: page.next ? [...page.rows, { after, before: page.next }] : page.rows };
   }
 
-  // start reads the first page, from the end of the stream unless `before` is given.
-  async start(before) {
-    const { last, items } = await this.#read(0, before);
-    this.items = before && before <= last ? [{ after: before - 1, before: last + 1 }, ...items] : items;
+  async start() {
+    const { last, items } = await this.#read(0);
+    this.items = foldPauses(items);
     this.last = last;
   }
 
@@ -38,14 +38,14 @@ export class Feed {
     }
     this.last = last;
     if (items.length === 1 && !items[0].sequence && this.items[0]?.before) this.items[0] = { ...this.items[0], before: items.pop().before };
-    this.items.unshift(...items);
+    this.items = foldPauses([...items, ...this.items]);
     return items.length > 0;
   }
 
   async open(gap) {
     const { items } = await this.#read(gap.after, gap.before);
     const place = this.items.findIndex((item) => item.before === gap.before);
-    if (place >= 0) this.items.splice(place, 1, ...items);
+    if (place >= 0) this.items = foldPauses(this.items.toSpliced(place, 1, ...items));
     return items;
   }
 

@@ -4,7 +4,7 @@ import { button, facts } from './parts.js';
 
 export function showKeys() {
   const keys = [
-    ['1 – 7', 'Go to a page'], ['j  k', 'Next and previous row'], ['Enter', 'Open the row'], ['/', 'Filter'],
+    ['1 – 8', 'Go to a page'], ['j  k', 'Next and previous row'], ['Enter', 'Open the row'], ['/', 'Filter'],
     ['p', 'Pause or resume live decisions'], ['a  d', 'Approve or decline the row'], ['←  →', 'Move through a chart'],
     ['Esc', 'Leave a field, a row or a dialog'], ['?', 'This list'],
   ];
@@ -24,7 +24,7 @@ function press(key, target) {
   else if (key === '?') showKeys();
   else if (key === '/') document.querySelector('main input')?.focus();
   else if (key === 'Enter' && target === row) row.querySelector('a, button')?.click();
-  else if (/^[1-7]$/.test(key)) document.querySelectorAll('nav a')[key - 1].click();
+  else if (/^[1-8]$/.test(key)) document.querySelectorAll('nav a')[key - 1].click();
   else if (/^[ad]$/.test(key)) row?.querySelector(`[aria-keyshortcuts=${key}]`)?.click();
   else if (key === 'p') document.querySelector('[aria-keyshortcuts=p]')?.click();
   else return false;

@@ -4,6 +4,7 @@ import { count } from './format.js';
 
 export const heading = (title, ...beside) => h('div.heading', h('h1', title), beside);
 export const panel = (title, ...children) => h('section.panel', title && h('h2', title), children);
+export const tile = (name, value, detail) => h('div.panel.tile', h('span.muted', name), h('strong', value), h('span.muted', detail));
 export const badge = (tone, text) => h(`span.badge.${tone}`, text);
 export const note = (...children) => h('p.note', children);
 export const loading = () => h('p.note.loading', 'Loading…');
@@ -43,15 +44,23 @@ export function table(columns, items, keyOf) {
 // facts leaves out the pairs that have no value.
 export const facts = (pairs) => h('dl.facts', pairs.filter(([, value]) => value).map(([name, value]) => h('div', h('dt', name), h('dd', value))));
 
+// An address holds a time in UTC, so that it means the same to everyone, and a field shows it in the browser's zone.
+const isTime = (input) => input?.type === 'datetime-local';
+function localTime(text) {
+  const date = new Date(text);
+  return new Date(date - date.getTimezoneOffset() * 60_000).toJSON()?.slice(0, 16) ?? '';
+}
+
 // An option is a value, or [value, text].
 export function field(label, name, { options, value = '', ...attributes } = {}) {
   const input = options
     ? h('select', { name }, options.map((option) => [option].flat()).map(([option, text]) => h('option', { value: option, selected: option === value }, text ?? (option || 'any'))))
-    : h('input', { name, value, autocomplete: 'off', autocapitalize: 'off', spellcheck: 'false', ...attributes });
+    : h('input', { name, value: isTime(attributes) ? localTime(value) : value, autocomplete: 'off', autocapitalize: 'off', spellcheck: 'false', ...attributes });
   return h('label', h('span', label), input);
 }
 
-export const valuesOf = (form) => Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, value.trim()]));
+export const valuesOf = (form) => Object.fromEntries([...new FormData(form)].map(([name, value]) => (
+  [name, value && isTime(form.elements[name]) ? new Date(value).toJSON() : value.trim()])));
 
 // filters applies its fields as they change, and keeps them in the address so that a view can be shared.
 export function filters(page, fields, apply, kept = {}) {
@@ -70,14 +79,17 @@ export function filters(page, fields, apply, kept = {}) {
   return form;
 }
 
-export const ranges = ['5m', '1h', '24h', '7d'];
+// A period is counted anew each time, so a long one is asked for less often.
+const refreshes = { '5m': 3000, '1h': 5000, '24h': 30_000, '7d': 60_000, '30d': 120_000 };
+export const ranges = Object.keys(refreshes);
+export const refreshOf = (range) => refreshes[range];
 
 export function rangePicker(page, current) {
   return h('div.segments', { role: 'group', 'aria-label': 'Period' },
     ranges.map((range) => h('a', { href: href(page, { range }), 'aria-current': range === current && 'true' }, range)));
 }
 
-export const runLink = (tenant, id, at) => id && link('run', { tenant, id, at }, id);
+export const runLink = (tenant, id) => id && link('run', { tenant, id }, id);
 
 export function meter(share, tone, offset = 0) {
   const width = (part) => `${(100 * Math.min(Math.max(part, 0), 1)).toFixed(1)}%`;

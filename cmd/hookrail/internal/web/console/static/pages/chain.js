@@ -2,8 +2,7 @@ import { get, poll } from '../lib/api.js';
 import { fill, h, link } from '../lib/dom.js';
 import { outcomeBadge } from '../lib/entries.js';
 import { clock, count, duration, plural, since } from '../lib/format.js';
-import { badge, empty, heading, loading, note, panel, rangePicker, ranges, table } from '../lib/parts.js';
-import { historyState } from './charts.js';
+import { badge, empty, heading, loading, note, panel, rangePicker, ranges, refreshOf, table } from '../lib/parts.js';
 
 function selects(hook) {
   const parts = ['tenants', 'agents', 'tools', 'models'].filter((name) => hook[name]).map((name) => `${name} ${hook[name].join(', ')}`);
@@ -12,15 +11,15 @@ function selects(hook) {
 
 function chainPanel(version, workers, everyone, totals) {
   const { hooks } = workers[0];
-  const totalOf = (hook) => totals.find(({ name, shadow }) => name === hook.name && shadow === Boolean(hook.shadow)) ?? {};
+  const totalOf = (hook) => totals.find(({ config, name, shadow }) => config === version && name === hook.name && shadow === Boolean(hook.shadow)) ?? {};
   const tally = (name) => (hook) => (totalOf(hook)[name] ? count(totalOf(hook)[name]) : '');
   return panel(['Version ', h('code', version), h('span.muted', ` on ${workers.length} of ${plural(everyone, 'worker')} · audit ${workers[0].audit_mode}`)],
     hooks.length ? table([
-      ['Hook', (hook) => [h('span.place', hooks.indexOf(hook) + 1), h('b', hook.name), hook.shadow && h('span.tag', 'shadow')], 'lead nowrap'],
+      ['Hook', (hook) => [h('span.place', hooks.indexOf(hook) + 1), link('decisions', { hook: hook.name }, h('b', hook.name)), hook.shadow && h('span.tag', 'shadow')], 'lead nowrap'],
       ['Type', (hook) => hook.type, 'nowrap'],
       ['Points', (hook) => (hook.points?.length === 5 ? 'all' : hook.points?.join(', ')), 'muted'], ['Selects', selects, 'muted'],
       ['Ran', tally('runs'), 'number'], ['Changed', tally('changed'), 'number'], ['Handled', tally('handled'), 'number'], ['Paused', tally('paused'), 'number'],
-      ['Denied', (hook) => (hook.shadow ? tally('denied')(hook) : totalOf(hook).denied > 0 && link('decisions', { hook: hook.name }, tally('denied')(hook))), 'number'],
+      ['Denied', tally('denied'), 'number'],
       ['Failed', tally('failed'), 'number bad-text'],
       ['Mean', (hook) => totalOf(hook).runs > 0 && duration(totalOf(hook).duration_us / totalOf(hook).runs), 'number'],
     ], hooks, (hook) => `${version} ${hook.name}`) : note('The workers list no hooks.'));
@@ -40,7 +39,7 @@ const workerColumns = [
 function shadowPanel(hook) {
   const would = Object.entries({ denied: 'denied', paused: 'paused', handled: 'answered', changed: 'changed', failed: 'failed on' })
     .filter(([name]) => hook[name]).map(([name, verb]) => `${verb} ${plural(hook[name], 'call')}`);
-  return panel([hook.name, h('span.tag', 'shadow')],
+  return panel([hook.name, h('span.tag', 'shadow'), h('span.muted', ' under version ', h('code', hook.config))],
     h('p', `In this period it would have ${would.join(', ') || 'left every call alone'}.`),
     hook.examples.length > 0 && table([
       ['Latest', (e) => link('decision', { sequence: e.sequence }, clock(e.time)), 'nowrap'], ['Would', (e) => outcomeBadge(e.outcome === 'continue' ? 'change' : e.outcome)],
@@ -74,14 +73,13 @@ export default function chain(main, query, signal) {
     workers = await get('workers', {}, signal);
     showFleet();
   });
-  poll(signal, 5000, async () => {
+  poll(signal, refreshOf(range), async () => {
     const view = await get('history', { range }, signal);
     totals = view.hooks;
     const inShadow = totals.filter((hook) => hook.shadow);
-    fill(state, historyState(view) || note(`Counts are for the last ${range}.`));
+    fill(state, note(`Counts are for the last ${range}.`));
     fill(shadows, inShadow.length ? inShadow.map(shadowPanel)
       : panel('Shadow hooks', note('None ran in this period. Give a hook ', h('code', 'mode: shadow'), ' to see what it would do before it counts.')));
     showFleet();
-    return view.loading;
-  });
+  }, { slow: true });
 }

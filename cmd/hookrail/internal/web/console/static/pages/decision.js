@@ -28,7 +28,7 @@ function callFacts({ record, sequence, traceparent }) {
   const usage = result?.usage;
   return facts([
     ['Tenant', tenant && link('decisions', { tenant }, tenant)], ['Agent', agent && link('decisions', { tenant, agent }, agent)], ['Point', record.point],
-    ['Run', runLink(tenant, id, sequence)], ['User', user && link('decisions', { tenant, user }, user)],
+    ['Run', runLink(tenant, id)], ['User', user && link('decisions', { tenant, user }, user)],
     ...Object.entries(run).map(([name, value]) => [`Run ${name}`, value]),
     ['Rerouted from', record.rerouted_from], ['Code', record.code],
     ['Enforced', !record.enforced && 'No: nobody waited for the decision'],

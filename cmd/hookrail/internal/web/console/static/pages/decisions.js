@@ -1,7 +1,7 @@
 import { poll } from '../lib/api.js';
 import { toast } from '../lib/dialog.js';
 import { fill, h, href } from '../lib/dom.js';
-import { foldPauses, title, verdictBadge, why } from '../lib/entries.js';
+import { title, verdictBadge, why } from '../lib/entries.js';
 import { Feed } from '../lib/feed.js';
 import { clock, count, duration, plural } from '../lib/format.js';
 import { button, empty, field, filters, heading, loading, noEvents, note, runLink } from '../lib/parts.js';
@@ -9,15 +9,16 @@ import { button, empty, field, filters, heading, loading, noEvents, note, runLin
 const pageRows = 100;
 const liveRows = 200;
 const mostRows = 1000;
-// A filter with few matches is searched this many requests back before it asks to go on.
-const searchSteps = 4;
+// A filter with few matches, or a stream full of waiting callers, is read this many requests back before it asks to go on.
+const searchSteps = 20;
 
 const choices = {
   verdict: ['', 'continue', 'handled', 'deny'],
   point: ['', 'before_model', 'after_model', 'before_tool', 'after_tool', 'before_handoff'],
   code: ['', 'policy', 'token_limit', 'budget', 'approval_declined', 'stopped', 'hook_error', 'hook_timeout', 'invalid_event', 'too_large', 'expired', 'audit_unavailable'],
 };
-const names = ['verdict', 'code', 'point', 'tenant', 'agent', 'tool', 'model', 'hook', 'user', 'run'];
+const names = ['verdict', 'code', 'point', 'tenant', 'agent', 'tool', 'model', 'hook', 'user', 'run', 'call', 'since', 'until'];
+const types = { since: 'datetime-local', until: 'datetime-local' };
 
 function entryRow(row) {
   const { record, sequence } = row;
@@ -26,15 +27,16 @@ function entryRow(row) {
     h('td.time', h('a.main', { href: href('decision', { sequence }), title: row.time }, clock(row.time))),
     h('td.verdict', verdictBadge(row)),
     h('td.who', h('span.muted', about.tenant, about.agent && '/'), about.agent),
+    h('td.user', record?.run?.user ?? about.user),
     h('td.point', record?.point),
     h('td.name', title(row)),
     h('td.why', why(row)),
-    h('td.run', runLink(about.tenant, record?.run?.id, sequence)),
+    h('td.run', runLink(about.tenant, record?.run?.id)),
     h('td.number.took', record && duration(record.duration_us)));
 }
 
 function entryTable(rows) {
-  const columns = { time: 'Time', verdict: 'Verdict', who: 'Agent', point: 'Point', name: 'Call', why: 'Hooks', run: 'Run', 'number.took': 'Took' };
+  const columns = { time: 'Time', verdict: 'Verdict', who: 'Agent', user: 'User', point: 'Point', name: 'Call', why: 'Hooks', run: 'Run', 'number.took': 'Took' };
   return h('table.entries', h('thead', h('tr', Object.entries(columns).map(([style, text]) => h(`th.${style}`, { scope: 'col' }, text)))), h('tbody', rows));
 }
 
@@ -47,7 +49,7 @@ export default function decisions(main, query, signal) {
   let pointerMoved = -Infinity;
 
   // Rows stay put while someone reads or points at them.
-  const isHeld = () => scrollY > 120 || list.contains(document.activeElement) || performance.now() - pointerMoved < 1500;
+  const isHeld = () => feed.items.length > 0 && (scrollY > 120 || list.contains(document.activeElement) || performance.now() - pointerMoved < 1500);
   list.onpointermove = (event) => { if (event.movementX || event.movementY) pointerMoved = performance.now(); };
 
   function showState() {
@@ -80,7 +82,7 @@ export default function decisions(main, query, signal) {
       show();
       list.querySelector(`[data-row="${first?.sequence ?? `gap-${first?.before}`}"]`)?.focus({ preventScroll: true });
     };
-    return h('tr.gap', { 'data-row': `gap-${gap.before}`, tabindex: -1 }, h('td', { colspan: 8 },
+    return h('tr.gap', { 'data-row': `gap-${gap.before}`, tabindex: -1 }, h('td', { colspan: 9 },
       gap.after ? `${size} entries passed over here` : `${size} older entries`, button(gap.after ? 'Read them' : 'Read older', open)));
   }
 
@@ -89,7 +91,7 @@ export default function decisions(main, query, signal) {
     const isFiltered = Object.values(filter).some(Boolean);
     const none = isFiltered ? empty('Nothing matches', 'Tool and model take * as a wildcard. The other filters must match exactly.') : noEvents('No decisions yet');
     fill(list,
-      items.length ? entryTable(foldPauses(items).map((item) => (item.sequence ? entryRow(item) : gapRow(item)))) : none,
+      items.length ? entryTable(items.map((item) => (item.sequence ? entryRow(item) : gapRow(item)))) : none,
       unreadable > 0 && note(`${plural(unreadable, 'stored message')} could not be read.`));
   }
 
@@ -122,7 +124,7 @@ export default function decisions(main, query, signal) {
     });
   }
 
-  const form = filters('decisions', names.map((name) => field(name, name, { value: query[name], options: choices[name] })), watchFeed);
+  const form = filters('decisions', names.map((name) => field(name, name, { value: query[name], options: choices[name], type: types[name] })), watchFeed);
   const reveal = button('Filters', () => { reveal.ariaExpanded = form.classList.toggle('folded') ? 'false' : 'true'; }, 'plain.narrow-only');
   reveal.ariaExpanded = !form.classList.toggle('folded', !names.some((name) => query[name]));
   main.append(heading('Decisions', state, h('div.actions', reveal, toggle)), form, list);

@@ -1,18 +1,17 @@
-import { poll } from '../lib/api.js';
+import { get, poll } from '../lib/api.js';
 import { fill, h, href } from '../lib/dom.js';
-import { foldPauses, outcomeOf, title, toneOf, verdictBadge, why } from '../lib/entries.js';
+import { outcomeOf, title, toneOf, verdictBadge, why } from '../lib/entries.js';
 import { Feed } from '../lib/feed.js';
-import { clock, count, duration, plural } from '../lib/format.js';
+import { clock, count, dollars, duration } from '../lib/format.js';
 import { button, empty, facts, heading, loading, meter, note, panel } from '../lib/parts.js';
+import { runTable } from './runs.js';
 import { askToStop } from './stops.js';
 
-// The stream has no index by run, so it is searched: this far on either side of the entry that led here, and further on request.
-const reach = 100_000;
 const rowsAtOnce = 2000;
 
-// Rows are oldest first. An after event's step begins when its call did.
-const stepsOf = (rows) => foldPauses(rows).map((row) => (
-  { ...row, start: Date.parse(row.time) - (row.record?.result?.duration_ms ?? 0), end: Date.parse(row.last) }));
+// Rows are oldest first. A step begins when its wait did, or for an after event when its call did.
+const stepsOf = (rows) => rows.map((row) => (
+  { ...row, start: new Date(row.began ?? row.time) - (row.record?.result?.duration_ms ?? 0), end: Date.parse(row.time) }));
 
 function timeline(steps, agents) {
   const start = Math.min(...steps.map((step) => step.start));
@@ -22,7 +21,7 @@ function timeline(steps, agents) {
     const { record, sequence } = step;
     const lane = agents.indexOf(record?.agent);
     return h('tr', { 'data-row': sequence, tabindex: -1, 'data-verdict': record?.verdict },
-      h('td.time', h('a.main', { href: href('decision', { sequence }), title: step.time }, `+${((Date.parse(step.time) - start) / 1000).toFixed(3)} s`)),
+      h('td.time', h('a.main', { href: href('decision', { sequence }), title: step.time }, `+${((new Date(step.began ?? step.time) - start) / 1000).toFixed(3)} s`)),
       h('td.who', record && [h(`i.lane.lane${lane % 4}`, { style: { marginLeft: `${Math.min(lane, 5) * 10}px` } }), record.agent]),
       h('td.verdict', verdictBadge(step)),
       h('td.point', record?.point),
@@ -34,52 +33,64 @@ function timeline(steps, agents) {
     h('thead', h('tr', Object.entries(titles).map(([style, text]) => h(`th.${style}`, { scope: 'col' }, text)))), h('tbody', steps.map(stepRow)));
 }
 
-function runView(rows) {
-  const records = rows.map((row) => row.record).filter(Boolean);
-  const distinct = (of) => [...new Set(records.map(of))].filter(Boolean);
-  const agents = distinct((record) => record.agent);
-  const tokens = records.reduce((sum, { result }) => sum + (result?.usage?.input_tokens ?? 0) + (result?.usage?.output_tokens ?? 0), 0);
-  return [
-    h('section.panel.summary', facts([
-      ['Tenant', distinct((record) => record.tenant).join(', ')], ['User', distinct((record) => record.run.user).join(', ')], ['Agents', agents.join(' → ')],
-      ['First seen', clock(rows[0].time)], ['Decisions', count(records.length)],
-      ['Denied', count(records.filter((record) => record.verdict === 'deny').length)], ['Tokens', count(tokens)],
-    ])),
-    h('section.panel.flush', timeline(stepsOf(rows), agents)),
-  ];
+function summaryOf(totals, agents) {
+  return h('section.panel.summary', facts([
+    ['Tenant', totals.tenant], ['User', totals.users.join(', ')], ['Agents', [...new Set([...agents, ...totals.agents])].join(' → ')],
+    ['Last seen', clock(totals.last_seen)], ['Calls', count(totals.calls)], ['Denied', count(totals.denied)],
+    ['Tokens', count(totals.input_tokens + totals.output_tokens)], ['Cost', totals.cost_usd > 0 && dollars(totals.cost_usd)],
+    ['Unpriced calls', totals.unpriced_calls > 0 && count(totals.unpriced_calls)],
+  ]));
 }
 
-export default function run(main, { tenant, id, at }, signal) {
+const notFound = () => panel('', empty('No decision of this run was found', 'Its id and tenant must match exactly.'));
+
+// An id names a run only within a tenant.
+function chooseTenant(main, id, signal) {
+  const body = h('div', loading());
+  main.append(heading(`Run ${id}`), body);
+  poll(signal, 3000, async () => {
+    const { items } = await get('runs', { run: id }, signal);
+    if (items.length === 1 && items[0].tenant) location.replace(href('run', { tenant: items[0].tenant, id }));
+    else fill(body, items.length ? panel('Several tenants have a run with this id', runTable(items)) : notFound());
+  }, { slow: true });
+}
+
+export default function run(main, { tenant, id }, signal) {
   if (!id) return location.replace(href('runs'));
+  if (!tenant) return chooseTenant(main, id, signal);
   const body = h('div', loading());
   const feed = new Feed({ tenant, run: id }, 500, signal);
-  let steps = 4;
   let mostRows = rowsAtOnce;
-  main.append(heading(`Run ${id}`, h('div.actions.acts', button('Stop this run…', () => askToStop({ tenant: tenant ?? feed.rows[0]?.record?.tenant, run: id })))), body);
+  let totals;
+  main.append(heading(`Run ${id}`, h('div.actions.acts', button('Stop this run…', () => askToStop({ tenant, run: id })))), body);
 
-  const searchOn = () => {
-    steps += 10;
+  const nextGap = () => feed.rows.length < mostRows && feed.items.find((item) => item.before);
+  const readOn = () => {
     mostRows = feed.rows.length + rowsAtOnce;
     refresh();
   };
-  const refresh = poll(signal, 1000, async () => {
-    // What lies before the known entries is searched first, as it holds the run's start.
-    const nextGap = () => steps > 0 && feed.rows.length < mostRows && feed.items.findLast((item) => item.before);
-    if (feed.last === null) {
-      await feed.start(at && Number(at) + reach);
-    } else if (nextGap()) {
-      await feed.open(nextGap());
-      steps--;
-    } else if (feed.rows.length < mostRows && !await feed.follow()) {
-      return false;
-    }
+  function show() {
     const rows = feed.rows.reverse();
-    const unsearched = feed.items.reduce((sum, gap) => sum + (gap.before ? gap.before - gap.after - 1 : 0), 0);
-    const isSearching = Boolean(nextGap());
+    const agents = [...new Set(rows.map((row) => row.record?.agent))].filter(Boolean);
+    const isPartial = feed.items.some((item) => item.before);
     fill(body,
-      rows.length ? runView(rows) : !isSearching && panel('', empty('No decision of this run was found', 'Its id and tenant must match exactly.')),
-      (unsearched > 0 || rows.length >= mostRows) && note(isSearching ? 'Searching… ' : 'This run may have more. ',
-        unsearched > 0 && `${plural(unsearched, 'message')} of the stream not yet searched. `, !isSearching && button('Search further', searchOn)));
-    return isSearching;
+      totals && summaryOf(totals, agents),
+      isPartial && h('p.note.pager', nextGap() ? 'Searching…' : ['The timeline lacks older steps.', button('Read more', readOn)]),
+      rows.length ? h('section.panel.flush', timeline(stepsOf(rows), agents)) : !isPartial && feed.last !== null && notFound());
+  }
+  // The totals are counted on the server, so they are whole however much of the timeline is here.
+  const recount = poll(signal, 1000, async () => {
+    [totals] = (await get('runs', { tenant, run: id }, signal)).items;
+    show();
+    return 'rest';
+  }, { slow: true });
+  const refresh = poll(signal, 1000, async () => {
+    const isFirst = feed.last === null;
+    if (nextGap()) await feed.open(nextGap());
+    else if (!await feed.follow()) return false;
+    else if (!isFirst) recount();
+    feed.keepNewest(mostRows);
+    show();
+    return Boolean(nextGap());
   });
 }

@@ -1,0 +1,52 @@
+import { get, poll } from '../lib/api.js';
+import { fill, h, href, link } from '../lib/dom.js';
+import { clock, count, dollars, plural } from '../lib/format.js';
+import { empty, field, filters, heading, loading, meter, note, pager, ranges, refreshOf, runLink, table, tile } from '../lib/parts.js';
+
+const groupings = ['tenant', 'agent', 'user', 'run', 'model', 'tool', 'day'];
+const filterNames = ['tenant', 'agent', 'user', 'run', 'model', 'tool'];
+
+function columnsOf(by, query, sum) {
+  const keyCell = (name, place) => ({ keys }) => {
+    const value = keys[place];
+    if (!value) return h('span.muted', '(none)');
+    if (name === 'run') return runLink(keys[by.indexOf('tenant')] ?? query.tenant, value);
+    return filterNames.includes(name) ? link('spend', { ...query, offset: '', [name]: value }, value) : value;
+  };
+  const figure = (title, name, style = '') => [title, (row) => row[name] > 0 && count(row[name]), `number ${style}`];
+  return [
+    ...by.map((name, place) => [name[0].toUpperCase() + name.slice(1), keyCell(name, place), place ? undefined : 'lead']),
+    figure('Calls', 'calls'), figure('Denied', 'denied', 'bad-text'), figure('Input tokens', 'input_tokens'), figure('Output tokens', 'output_tokens'),
+    figure('Unpriced calls', 'unpriced_calls'), ['Cost', (row) => row.cost_usd > 0 && dollars(row.cost_usd), 'number'],
+    ['Share', (row) => row.cost_usd > 0 && meter(row.cost_usd / sum.cost_usd, 'accent'), 'bar'], ['Last seen', (row) => clock(row.last_seen), 'number'],
+  ];
+}
+
+export const costTile = (sum) => tile('Cost', dollars(sum.cost_usd),
+  sum.unpriced_calls ? `and ${plural(sum.unpriced_calls, 'call')} with no price` : 'at the configured prices');
+
+export default function spend(main, asked, signal) {
+  const query = { ...asked, by: asked.by || 'user,model', range: ranges.includes(asked.range) ? asked.range : '30d' };
+  const by = query.by.split(/[, ]+/).filter(Boolean);
+  const toggled = (name) => (by.includes(name) ? by.filter((other) => other !== name) : [...by, name]).join(',') || name;
+  const [tiles, list] = [h('div.tiles'), h('div.panel.flush', loading())];
+  main.append(
+    heading('Spend', h('div.actions', h('div.segments', { role: 'group', 'aria-label': 'Group by' },
+      groupings.map((name) => h('a', { href: href('spend', { ...query, offset: '', by: toggled(name) }), 'aria-current': by.includes(name) && 'true' }, name))))),
+    filters('spend', [
+      field('group by', 'by', { value: query.by, title: `Any of ${groupings.join(', ')} and fields.NAME, with commas between them` }),
+      field('last', 'range', { value: query.range, options: ranges }),
+      ['since', 'until'].map((name) => field(name, name, { value: query[name], type: 'datetime-local' })),
+      filterNames.map((name) => field(name, name, { value: query[name] })),
+    ], () => dispatchEvent(new Event('hashchange'))),
+    tiles, list);
+  poll(signal, refreshOf(query.range), async () => {
+    const found = await get('report', query, signal);
+    const { sum } = found;
+    fill(tiles, costTile(sum), tile('Calls', count(sum.calls), `${count(sum.denied)} denied`),
+      tile('Input tokens', count(sum.input_tokens), 'as agents reported them'), tile('Output tokens', count(sum.output_tokens), 'as agents reported them'));
+    fill(list,
+      found.total ? table(columnsOf(by, query, sum), found.items, (row) => JSON.stringify(row.keys)) : empty('No calls match', 'Try a longer period, or fewer filters.'),
+      by.includes('day') && note('Days are in UTC.'), pager('spend', query, found));
+  }, { slow: true });
+}
