@@ -47,7 +47,7 @@ func (f *fleet) gatewayAndConsoleWork(t *testing.T) {
 	send(http.MethodPost, api+"resume", `{"tenant":"initech"}`)
 	all := f.recorded(t, "web-1")
 	record := all[slices.IndexFunc(all, func(e audit.Entry) bool { return e.Record != nil })]
-	for _, page := range []string{"decisions", fmt.Sprint("decisions/", record.Sequence), "history?range=5m", "workers", "attention", "approvals", "budgets", "stops"} {
+	for _, page := range []string{"decisions", fmt.Sprint("decisions/", record.Sequence), "history?range=5m", "report?by=user", "runs", "workers", "attention", "approvals", "budgets", "stops"} {
 		send(http.MethodGet, api+page, "")
 	}
 	assert.NotContains(t, gateway.Output(), "Violation")

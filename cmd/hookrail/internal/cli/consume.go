@@ -13,8 +13,8 @@ func newConsumeCommand() *cobra.Command {
 	var configFile, sealKeyFile string
 	cmd := &cobra.Command{
 		Use:   "consume",
-		Short: "Run the audit stream's consumers: metrics, observers and the sealer",
-		Long: "Run the audit stream's consumers, apart from the workers: metrics, observers and the sealer.\n" +
+		Short: "Run the audit stream's consumers: metrics, the index, observers and the sealer",
+		Long: "Run the audit stream's consumers, apart from the workers: metrics, the index, observers and the sealer.\n" +
 			"Several may run at once. Each serves the whole metrics, and one at a time runs each observer.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

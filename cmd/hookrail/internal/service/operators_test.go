@@ -168,6 +168,7 @@ func TestATokenForOneTenantFindsNothingOfAnotherOnAnyRoute(t *testing.T) {
 		"GET " + api + "attention": {{status: 200, path: api + "attention", want: `{"approvals":1,"stops":1}`}},
 		"GET " + api + "history":   {{200, api + "history?range=1h", "", `"handled":0,"paused":1,"faults":0,"unrecorded":2,`, true}},
 		"GET " + api + "report":    {{200, api + "report?by=user,tool", "", `"sum":{"calls":2,`, true}, {status: 403, path: api + "report?tenant=globex"}},
+		"GET " + api + "storage":   {{status: 200, path: api + "storage", want: "{}"}},
 		"GET " + api + "runs":      lists(api+"runs", "acme-user"),
 		"POST " + api + "stop":     refused(api+"stop", `{"tenant":"globex"}`),
 		"POST " + api + "resume":   refused(api+"resume", `{"tenant":"globex","agent":"globex-old"}`),

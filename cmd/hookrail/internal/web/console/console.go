@@ -88,6 +88,7 @@ func (c *Console) Mount(mux *http.ServeMux) {
 		get + "report":               endpoint(c, c.report),
 		get + "runs":                 endpoint(c, c.runs),
 		get + "workers":              endpoint(c, c.workers),
+		get + "storage":              endpoint(c, c.storage),
 		get + "attention":            endpoint(c, c.attention),
 		get + "budgets":              endpoint(c, c.budgets),
 		get + "stops":                endpoint(c, c.stops),

@@ -2,8 +2,10 @@ package console
 
 import (
 	"context"
+	"errors"
 	"slices"
 
+	"github.com/hookrail/hookrail/processors/audit"
 	"github.com/hookrail/hookrail/processors/state"
 	"github.com/hookrail/hookrail/processors/worker"
 )
@@ -41,6 +43,28 @@ func limitedStatus(w *worker.Status, who *state.Identity) worker.Status {
 		limited.Hooks = append(limited.Hooks, hook)
 	}
 	return limited
+}
+
+// storage is empty for an operator of some tenants, as it tells of all tenants' load.
+type storage struct {
+	Used float64 `json:"used,omitzero"`
+	Text string  `json:"text,omitzero"`
+}
+
+func (c *Console) storage(ctx context.Context, r request) (storage, error) {
+	if !r.operator.Identity.SeesAll() {
+		return storage{}, nil
+	}
+	// With no worker to ask, the stream's own limit is still known.
+	workers, _ := worker.List(ctx, c.conn)
+	found, err := audit.ReadStorage(ctx, c.js, worker.StorageFree(workers))
+	if errors.Is(err, audit.ErrNoStream) {
+		return storage{}, nil
+	}
+	if err != nil {
+		return storage{}, err
+	}
+	return storage{found.Used, found.String()}, nil
 }
 
 // attention counts what the navigation points out on every page.

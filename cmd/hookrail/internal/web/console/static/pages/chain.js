@@ -2,7 +2,7 @@ import { get, poll } from '../lib/api.js';
 import { fill, h, link } from '../lib/dom.js';
 import { outcomeBadge } from '../lib/entries.js';
 import { clock, count, duration, plural, since } from '../lib/format.js';
-import { badge, empty, heading, loading, note, panel, rangePicker, ranges, refreshOf, table } from '../lib/parts.js';
+import { badge, empty, heading, loading, meter, note, panel, rangePicker, ranges, refreshOf, table } from '../lib/parts.js';
 
 function selects(hook) {
   const parts = ['tenants', 'agents', 'tools', 'models'].filter((name) => hook[name]).map((name) => `${name} ${hook[name].join(', ')}`);
@@ -63,21 +63,24 @@ function fleetView(workers, totals) {
 
 export default function chain(main, query, signal) {
   const range = ranges.includes(query.range) ? query.range : '1h';
-  const [state, fleet, shadows] = [h('div', { role: 'status' }), h('div', loading()), h('div')];
+  const [fleet, storage, shadows] = [h('div', loading()), h('div'), h('div')];
   let workers;
   let totals = [];
   const showFleet = () => workers && fill(fleet, fleetView(workers, totals));
-  main.append(heading('Chain', state, h('div.actions', rangePicker('chain', range))), fleet, shadows);
+  main.append(heading('Chain', note(`Counts are for the last ${range}.`), h('div.actions', rangePicker('chain', range))), fleet, storage, shadows);
 
   poll(signal, 3000, async () => {
     workers = await get('workers', {}, signal);
     showFleet();
   });
+  poll(signal, 30_000, async () => {
+    const { used, text } = await get('storage', {}, signal);
+    fill(storage, text && panel('Storage', h('p', text), used > 0 && meter(used, used < 0.8 ? 'accent' : 'bad')));
+  });
   poll(signal, refreshOf(range), async () => {
     const view = await get('history', { range }, signal);
     totals = view.hooks;
     const inShadow = totals.filter((hook) => hook.shadow);
-    fill(state, note(`Counts are for the last ${range}.`));
     fill(shadows, inShadow.length ? inShadow.map(shadowPanel)
       : panel('Shadow hooks', note('None ran in this period. Give a hook ', h('code', 'mode: shadow'), ' to see what it would do before it counts.')));
     showFleet();
