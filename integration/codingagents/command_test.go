@@ -3,10 +3,8 @@ package codingagents
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -85,17 +83,26 @@ func TestInstall(t *testing.T) {
 	assert.Equal(t, "{}\n", string(text))
 }
 
-// BenchmarkHook times the process from start to exit, with a worker's decision in between.
-func BenchmarkHook(b *testing.B) {
-	served := rig.Serve(b, noPush)
-	var times []time.Duration
-	for b.Loop() {
-		start := time.Now()
-		result := rig.Run(b, bashEvent("go test ./... && git status"), "hook", "claude-code", "--nats", served.NATS)
-		times = append(times, time.Since(start))
-		require.Equal(b, rig.Result{Stdout: "{}\n"}, result)
+func TestInstallPrefersTheSmallBinaryBesideIt(t *testing.T) {
+	dir := t.TempDir()
+	large, small, settings := filepath.Join(dir, "hookrail"), filepath.Join(dir, "hookrail-hook"), filepath.Join(dir, "settings.json")
+	require.Zero(t, rig.Exec(t, nil, "", "cp", rig.Hookrail(t), large).Status)
+	served := rig.Serve(t, noPush)
+	install := func() string {
+		require.Zero(t, rig.Exec(t, nil, "", large, "install", "claude-code", "--file", settings, "--nats", served.NATS).Status)
+		text, err := os.ReadFile(settings)
+		require.NoError(t, err)
+		return string(text)
 	}
-	slices.Sort(times)
-	b.ReportMetric(times[len(times)/2].Seconds()*1000, "p50-ms")
-	b.ReportMetric(times[len(times)*99/100].Seconds()*1000, "p99-ms")
+	before := install()
+	require.Contains(t, before, large+" hook claude-code")
+	require.NoError(t, os.Symlink(rig.HookrailHook(t), small))
+	require.Equal(t, strings.ReplaceAll(before, large, small), install())
+
+	for command, want := range map[string]string{"ls": "{}", "git push": "Ask first."} {
+		args := []string{"hook", "claude-code", "--nats", served.NATS, "--timeout", "1m"}
+		result := rig.Exec(t, nil, bashEvent(command), small, args...)
+		assert.Contains(t, result.Stdout, want)
+		assert.Equal(t, rig.Run(t, bashEvent(command), args...), result)
+	}
 }

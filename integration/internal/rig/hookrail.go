@@ -62,6 +62,12 @@ func Hookrail(t testing.TB) string {
 	return Build(t, "github.com/hookrail/hookrail/cmd/hookrail")
 }
 
+// HookrailHook returns the path of the hookrail-hook binary.
+func HookrailHook(t testing.TB) string {
+	t.Helper()
+	return Build(t, "github.com/hookrail/hookrail/cmd/hookrail/hookrail-hook")
+}
+
 // Run runs one hookrail command to its end.
 func Run(t testing.TB, stdin string, args ...string) Result {
 	t.Helper()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/bus/unstable/rawjson"
+	"github.com/hookrail/hookrail/cmd/hookrail/internal/cmdline"
 	"github.com/hookrail/hookrail/processors/state"
 )
 
@@ -19,19 +20,19 @@ const listedPreview = 100
 // approvalFlags reach the approvals on NATS, or through a gateway with an operator's token.
 type approvalFlags struct {
 	stateFlags
-	through workersFlags
+	through cmdline.WorkersFlags
 }
 
 func (f *approvalFlags) run(do func(*cobra.Command, approvalStore, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		if f.through.gateway != "" {
-			store, err := f.through.approvals()
+		if f.through.Gateway != "" {
+			store, err := approvalsThrough(&f.through)
 			if err != nil {
 				return usageErrorf("%w", err)
 			}
 			return do(cmd, store, args)
 		}
-		f.server = f.through.natsFlags
+		f.server.Connection = f.through.Connection
 		return f.stateFlags.run(func(cmd *cobra.Command, store *state.Store, args []string) error { return do(cmd, store, args) })(cmd, args)
 	}
 }
@@ -100,7 +101,7 @@ func newApprovalsCommand() *cobra.Command {
 
 	cmd := &cobra.Command{Use: "approvals", Short: "List, approve or decline paused calls", Args: cobra.NoArgs, RunE: list.RunE}
 	flags := cmd.PersistentFlags()
-	f.through.register(flags)
+	f.through.Register(flags)
 	flags.Lookup("token").Usage = "an operator's `TOKEN` for --gateway, which stands in for --by; best given as HOOKRAIL_TOKEN or with --token-file"
 	f.key.register(flags)
 	registerJSONFlag(flags, &f.asJSON)

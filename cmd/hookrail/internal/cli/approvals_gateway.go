@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/cmd/hookrail/internal/cmdline"
 	"github.com/hookrail/hookrail/cmd/hookrail/internal/web/access"
 	"github.com/hookrail/hookrail/processors/state"
 )
@@ -38,10 +39,10 @@ type gatewayApprovals struct {
 	client     *http.Client
 }
 
-func (f *workersFlags) approvals() (gatewayApprovals, error) {
-	token, tokenErr := f.readToken()
-	config, tlsErr := f.tlsConfig()
-	address, err := url.Parse(f.gateway)
+func approvalsThrough(f *cmdline.WorkersFlags) (gatewayApprovals, error) {
+	token, tokenErr := f.ReadToken()
+	config, tlsErr := f.TLSConfig()
+	address, err := url.Parse(f.Gateway)
 	if err != nil || address.Host == "" || (address.Scheme != "https" && (address.Scheme != "http" || !access.IsLoopback(address.Host))) {
 		return gatewayApprovals{}, errors.New("--gateway must be a URL that starts with https://, or with http:// on this machine")
 	}

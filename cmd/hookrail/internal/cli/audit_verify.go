@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/spf13/cobra"
 
+	"github.com/hookrail/hookrail/cmd/hookrail/internal/cmdline"
 	"github.com/hookrail/hookrail/processors/audit"
 )
 
@@ -38,7 +39,7 @@ func newVerifyCommand() *cobra.Command {
 				printVerification(cmd, report)
 			}
 			if err == nil && !report.OK {
-				return &exitError{status: exitFailed}
+				return &cmdline.ExitError{Status: cmdline.ExitFailed}
 			}
 			return err
 		},

@@ -18,6 +18,7 @@ import (
 	"github.com/hookrail/hookrail/agentclient"
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/cmd/hookrail/internal/bench"
+	"github.com/hookrail/hookrail/cmd/hookrail/internal/cmdline"
 )
 
 const (
@@ -27,7 +28,7 @@ const (
 
 type benchFlags struct {
 	server  natsFlags
-	agent   agentFlags
+	agent   cmdline.AgentFlags
 	options bench.Options
 	events  string
 	asJSON  bool
@@ -45,7 +46,7 @@ func newBenchCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	f.server.register(flags)
-	f.agent.register(flags, "bench")
+	f.agent.Register(flags, "bench")
 	flags.IntVar(&f.options.InFlight, "in-flight", 64, "how many calls may be out at once")
 	flags.Float64Var(&f.options.Rate, "rate", 0, "calls a second (default: as fast as they are answered)")
 	flags.DurationVar(&f.options.Duration, "duration", 10*time.Second, "how long to run")
@@ -60,14 +61,14 @@ func (f *benchFlags) run(cmd *cobra.Command) error {
 	if o.InFlight < 1 || o.InFlight > maxBenchInFlight || !(o.Rate >= 0) || o.Duration <= 0 || o.Calls < 0 {
 		return usageErrorf("--in-flight must be from 1 to %d, and --rate, --duration and --calls above 0", maxBenchInFlight)
 	}
-	run, err := f.agent.run()
+	run, err := f.agent.Run()
 	if err != nil {
 		return err
 	}
 	if o.Event, err = benchEvents(f.events); err != nil {
 		return err
 	}
-	client, err := f.agent.client(&f.server, agentclient.Options{})
+	client, err := f.agent.Client(f.server.Connection, agentclient.Options{})
 	if err != nil {
 		return withServerHint(err)
 	}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -11,31 +10,15 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/pflag"
 
-	"github.com/hookrail/hookrail/agentclient"
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/cmd/hookrail/internal/cmdline"
 	"github.com/hookrail/hookrail/cmd/hookrail/internal/service"
 )
 
 // natsFlags say where NATS is and how to sign in.
 type natsFlags struct{ bus.Connection }
 
-func (f *natsFlags) register(flags *pflag.FlagSet) {
-	flags.StringVar(&f.URL, "nats", nats.DefaultURL, "NATS server `URL`s, with commas between (also NATS_URL)")
-	flags.StringVar(&f.CredentialsFile, "creds", "", "NATS credentials `FILE`")
-	flags.StringVar(&f.NKeyFile, "nkey", "", "NATS NKey seed `FILE`")
-	f.registerSignIn(flags)
-	flags.StringVar(&f.CAFile, "tls-ca", "", "`FILE` of the certificates that verify the NATS server")
-	flags.StringVar(&f.CertFile, "tls-cert", "", "client certificate `FILE`")
-	flags.StringVar(&f.KeyFile, "tls-key", "", "client key `FILE`")
-	flags.StringVar(&f.JetStreamDomain, "js-domain", "", "the JetStream `DOMAIN` that holds the streams, if the server is a leaf node outside it")
-	flags.StringVar(&f.InboxPrefix, "inbox-prefix", "", "`PREFIX` of this connection's reply subjects")
-}
-
-func (f *natsFlags) registerSignIn(flags *pflag.FlagSet) {
-	flags.StringVar(&f.Token, "nats-token", "", "NATS `TOKEN`; best given as HOOKRAIL_NATS_TOKEN")
-	flags.StringVar(&f.User, "nats-user", "", "NATS user `NAME`")
-	flags.StringVar(&f.Password, "nats-password", "", "NATS `PASSWORD`; best given as HOOKRAIL_NATS_PASSWORD")
-}
+func (f *natsFlags) register(flags *pflag.FlagSet) { cmdline.RegisterNATS(flags, &f.Connection) }
 
 // The kinds of NATS user that commands are meant to sign in as.
 const (
@@ -61,38 +44,6 @@ func withServerHint(err error) error {
 		return fmt.Errorf("%w; start one with `hookrail serve`, or give --nats", err)
 	}
 	return err
-}
-
-// agentFlags say on whose behalf a command sends events.
-type agentFlags struct {
-	tenant, agent, runJSON string
-}
-
-func (f *agentFlags) register(flags *pflag.FlagSet, defaultAgent string) {
-	flags.StringVar(&f.tenant, "tenant", "default", "the tenant's `NAME`")
-	flags.StringVar(&f.agent, "agent", defaultAgent, "the agent's `NAME`")
-	flags.StringVar(&f.runJSON, "run", "", "the run's details as a `JSON` object, such as {\"user\":\"u-4\"}")
-}
-
-// run checks all three flags, and returns the run.
-func (f *agentFlags) run() (bus.Run, error) {
-	if err := cmp.Or(bus.CheckName(f.tenant), bus.CheckName(f.agent)); err != nil {
-		return bus.Run{}, usageErrorf("%w", err)
-	}
-	if f.runJSON == "" {
-		return bus.Run{}, nil
-	}
-	run, err := bus.ParseRun([]byte(f.runJSON))
-	if err != nil {
-		return bus.Run{}, usageErrorf("--run: %w", err)
-	}
-	return run, nil
-}
-
-// client connects as the agent. Tenant and Agent of options are filled in.
-func (f *agentFlags) client(server *natsFlags, options agentclient.Options) (*agentclient.Client, error) {
-	options.Tenant, options.Agent = f.tenant, f.agent
-	return agentclient.Connect(server.Connection, options)
 }
 
 // logFlags say how a service logs. Logs go to standard error.

@@ -16,11 +16,12 @@ import (
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/cmd/hookrail/internal/adapters/hosts"
 	"github.com/hookrail/hookrail/cmd/hookrail/internal/adapters/install"
+	"github.com/hookrail/hookrail/cmd/hookrail/internal/cmdline"
 )
 
 type installFlags struct {
 	host *hosts.Host
-	hook hookFlags
+	hook cmdline.HookFlags
 	// passed holds the flags of hook alone.
 	passed *pflag.FlagSet
 
@@ -45,14 +46,14 @@ func newInstallCommand() *cobra.Command {
 		},
 		RunE: f.install,
 	}
-	f.hook.register(f.passed)
+	f.hook.Register(f.passed)
 	flags := cmd.Flags()
 	flags.AddFlagSet(f.passed)
 	flags.BoolVar(&f.dryRun, "dry-run", false, "show the change, and make none")
 	flags.BoolVar(&f.remove, "remove", false, "take the hook out")
 	flags.BoolVar(&f.project, "project", false, "edit the settings of the project in this folder, not the user's")
 	flags.StringVar(&f.file, "file", "", "edit this settings `FILE`")
-	flags.StringVar(&f.program, "program", "", "`NAME` or path by which the host starts hookrail (default: this binary's path; hookrail with --project)")
+	flags.StringVar(&f.program, "program", "", "`NAME` or path by which the host starts hookrail (default: the path of hookrail-hook if it is beside this binary, else of this binary; hookrail with --project)")
 	cmd.MarkFlagsMutuallyExclusive("project", "file")
 	return cmd
 }
@@ -70,7 +71,7 @@ func (f *installFlags) install(cmd *cobra.Command, _ []string) error {
 		cmd.Printf("The hook is already in %s.\n", path)
 	case f.dryRun:
 		changes := strings.NewReplacer("\r\n", "\n", "\t", "    ").Replace(string(diff.Diff(path, change.Before, path, change.After)))
-		cmd.Print(printableLines(changes))
+		cmd.Print(cmdline.PrintableLines(changes))
 	default:
 		if err := change.Apply(); err != nil {
 			return err
@@ -94,7 +95,7 @@ func (f *installFlags) plan() (change install.Change, notes []string, err error)
 			return change, nil, err
 		}
 	}
-	hook := install.Hook{Host: f.host, Deadline: f.hook.timeout + f.hook.wait}
+	hook := install.Hook{Host: f.host, Deadline: f.hook.Timeout + f.hook.Wait}
 	if hook.Program, err = f.programName(); err != nil {
 		return change, nil, err
 	}
@@ -112,7 +113,8 @@ func (f *installFlags) plan() (change install.Change, notes []string, err error)
 	return change, notes, err
 }
 
-// programName prefers the path on PATH, which a package manager keeps across upgrades.
+// programName prefers the path on PATH, which a package manager keeps across upgrades,
+// and hookrail-hook if it is in the same folder, as it starts sooner.
 func (f *installFlags) programName() (string, error) {
 	switch {
 	case f.program != "":
@@ -128,21 +130,24 @@ func (f *installFlags) programName() (string, error) {
 		a, _ := os.Stat(found)
 		b, _ := os.Stat(self)
 		if os.SameFile(a, b) {
-			return found, nil
+			self = found
 		}
+	}
+	if small, err := exec.LookPath(filepath.Join(filepath.Dir(self), "hookrail-hook")); err == nil {
+		return small, nil
 	}
 	return self, nil
 }
 
 // hookArguments always gives both limits, so that no variable can lift them past the host's timeout.
 func (f *installFlags) hookArguments() (args, notes []string, err error) {
-	run, err := f.hook.run()
+	run, err := f.hook.Run()
 	if err != nil {
 		return nil, nil, err
 	}
-	if f.hook.server.gateway != "" {
+	if f.hook.Server.Gateway != "" {
 		// A gateway's client makes no request yet, so this only checks the flags.
-		client, err := f.hook.server.client(run, agentclient.Options{Tenant: f.hook.agent.tenant, Agent: f.host.Name})
+		client, err := f.hook.Server.Client(run, agentclient.Options{Tenant: f.hook.Agent.Tenant, Agent: f.host.Name})
 		if err != nil {
 			return nil, nil, err
 		}
@@ -152,10 +157,10 @@ func (f *installFlags) hookArguments() (args, notes []string, err error) {
 		value := flag.Value.String()
 		switch {
 		case flag.Name == "timeout" || flag.Name == "wait":
-		case !flag.Changed || value == "", flag.Name == "token" && (f.hook.server.gateway == "" || f.hook.server.tokenFile != ""):
+		case !flag.Changed || value == "", flag.Name == "token" && (f.hook.Server.Gateway == "" || f.hook.Server.TokenFile != ""):
 			return
 		case flag.Name == "token", flag.Name == "nats-token", flag.Name == "nats-password", flag.Name == "nats" && strings.Contains(value, "@"), flag.Name == "run" && run.Context != nil:
-			notes = append(notes, fmt.Sprintf("--%s may hold a secret and was not written; set %s where the host runs", flag.Name, variableFor(flag.Name)))
+			notes = append(notes, fmt.Sprintf("--%s may hold a secret and was not written; set %s where the host runs", flag.Name, cmdline.VariableFor(flag.Name)))
 			return
 		case flag.Name == "run":
 			value = string(bus.Compact(bus.JSON(value)))

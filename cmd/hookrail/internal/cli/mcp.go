@@ -14,6 +14,7 @@ import (
 
 	"github.com/hookrail/hookrail/agentclient"
 	"github.com/hookrail/hookrail/cmd/hookrail/internal/adapters/mcpproxy"
+	"github.com/hookrail/hookrail/cmd/hookrail/internal/cmdline"
 )
 
 type mcpFlags struct {
@@ -22,8 +23,8 @@ type mcpFlags struct {
 	pin       string
 	pinAccept bool
 
-	server workersFlags
-	agent  agentFlags
+	server cmdline.WorkersFlags
+	agent  cmdline.AgentFlags
 	logs   logFlags
 }
 
@@ -44,14 +45,14 @@ func newMCPCommand() *cobra.Command {
 	flags.StringArrayVar(&f.headers, "header", nil, "`'NAME: VALUE'` to send to --url; each ${VARIABLE} is filled in")
 	flags.StringVar(&f.pin, "pin", "", "`FILE` that records each tool's definition at first use; a tool that changes is withheld")
 	flags.BoolVar(&f.pinAccept, "pin-accept", false, "accept the tools that have changed; with no server, do only that")
-	f.agent.register(flags, "mcp")
-	f.server.register(flags)
+	f.agent.Register(flags, "mcp")
+	f.server.Register(flags)
 	f.logs.register(flags)
 	return cmd
 }
 
 func (f *mcpFlags) run(cmd *cobra.Command, argv []string) error {
-	run, runErr := f.agent.run()
+	run, runErr := f.agent.Run()
 	logger, logErr := f.logs.logger()
 	if err := cmp.Or(runErr, logErr); err != nil {
 		return err
@@ -68,7 +69,7 @@ func (f *mcpFlags) run(cmd *cobra.Command, argv []string) error {
 	if err != nil {
 		return err
 	}
-	client, err := f.server.client(run, agentclient.Options{Tenant: f.agent.tenant, Agent: f.agent.agent, OnPause: mcpproxy.OnPause})
+	client, err := f.server.Client(run, agentclient.Options{Tenant: f.agent.Tenant, Agent: f.agent.Agent, OnPause: mcpproxy.OnPause})
 	if err != nil {
 		return err
 	}

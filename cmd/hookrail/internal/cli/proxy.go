@@ -8,12 +8,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hookrail/hookrail/cmd/hookrail/internal/adapters/proxy"
+	"github.com/hookrail/hookrail/cmd/hookrail/internal/cmdline"
 	"github.com/hookrail/hookrail/cmd/hookrail/internal/service"
 )
 
 type proxyFlags struct {
 	service serviceFlags
-	agent   agentFlags
+	agent   cmdline.AgentFlags
 	config  proxy.Config
 
 	upstream, keyFile string
@@ -34,7 +35,7 @@ func newProxyCommand() *cobra.Command {
 	flags := cmd.Flags()
 	f.service.register(cmd, "127.0.0.1:8081", "where the proxy listens, as `HOST:PORT`; beyond loopback it needs --tokens")
 	f.service.server.register(flags)
-	f.agent.register(flags, "proxy")
+	f.agent.Register(flags, "proxy")
 	flags.StringVar(&f.upstream, "upstream", "", "the provider's `URL`, such as https://api.openai.com")
 	flags.StringVar(&f.config.Key, "upstream-key", "", "the provider's `KEY`, which callers then never see; best given as HOOKRAIL_UPSTREAM_KEY")
 	flags.StringVar(&f.keyFile, "upstream-key-file", "", "`FILE` that holds the provider's key")
@@ -59,13 +60,13 @@ func (f *proxyFlags) check() (err error) {
 	if config.Key, err = f.key(); err != nil {
 		return err
 	}
-	if config.Run, err = f.agent.run(); err != nil {
+	if config.Run, err = f.agent.Run(); err != nil {
 		return err
 	}
 	if config.Client.Timeout <= 0 {
 		return usageErrorf("--timeout must be above 0")
 	}
-	config.Client.Tenant, config.Client.Agent = f.agent.tenant, f.agent.agent
+	config.Client.Tenant, config.Client.Agent = f.agent.Tenant, f.agent.Agent
 	config.Tokens, err = f.service.tokens()
 	return err
 }

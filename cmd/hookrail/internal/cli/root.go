@@ -2,17 +2,11 @@
 package cli
 
 import (
-	"context"
-	"errors"
-	"fmt"
-	"os"
-	"os/signal"
 	"runtime/debug"
-	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
+
+	"github.com/hookrail/hookrail/cmd/hookrail/internal/cmdline"
 )
 
 const (
@@ -67,7 +61,7 @@ func newRoot() *cobra.Command {
 
 	add(groupAgents, newMCPCommand())
 	add(groupAgents, newInstallCommand())
-	add(groupAgents, newHookCommand())
+	add(groupAgents, cmdline.NewHookCommand())
 	add(groupAgents, newProxyCommand())
 
 	root.AddCommand(&cobra.Command{
@@ -98,81 +92,13 @@ func namesACommand(help *cobra.Command, args []string) error {
 }
 
 // Main runs a command line and returns its exit status.
-func Main(args []string) int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	// A second signal ends the process at once.
-	context.AfterFunc(ctx, stop)
+func Main(args []string) int { return cmdline.Execute(newRoot(), args) }
 
-	root := newRoot()
-	root.SetArgs(args)
-	root.SetOut(os.Stdout)
-	started := false
-	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		err := errors.Join(applyEnvironment(cmd.Flags()), cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
-		started = err == nil
-		return err
-	}
-	cmd, err := root.ExecuteContextC(ctx)
-	if err == nil {
-		return 0
-	}
-	exit, isExit := errors.AsType[*exitError](err)
-	switch {
-	case isExit:
-	case started:
-		exit = &exitError{exitFailed, err}
-	default:
-		exit = &exitError{exitUsage, err}
-	}
-	if exit.err != nil {
-		// Cobra indents its suggestions with tabs.
-		fmt.Fprintln(os.Stderr, "hookrail:", printableLines(strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n\t", "\n  ")))
-	}
-	if exit.err != nil && exit.status == exitUsage {
-		fmt.Fprintf(os.Stderr, "See '%s --help'.\n", strings.TrimSuffix(cmd.CommandPath(), " help"))
-	}
-	return exit.status
-}
-
-const (
-	exitFailed = 1
-	exitUsage  = 2
-	exitDenied = 3
+// Nearly every command uses these.
+var (
+	usageErrorf = cmdline.UsageErrorf
+	printable   = cmdline.Printable
 )
-
-// exitError ends a command with a status of its own. With a nil err nothing is printed.
-type exitError struct {
-	status int
-	err    error
-}
-
-func (e *exitError) Error() string { return fmt.Sprint(e.err) }
-func (e *exitError) Unwrap() error { return e.err }
-
-func usageErrorf(format string, args ...any) error {
-	return &exitError{exitUsage, fmt.Errorf(format, args...)}
-}
-
-// applyEnvironment gives each flag that was not set the value of its variable.
-func applyEnvironment(flags *pflag.FlagSet) (err error) {
-	flags.VisitAll(func(flag *pflag.Flag) {
-		name := variableFor(flag.Name)
-		value := os.Getenv(name)
-		if value == "" && flag.Name == "nats" {
-			value = os.Getenv("NATS_URL")
-		}
-		// The flag's own error would quote the value, which may be a secret.
-		if value != "" && !flag.Changed && flag.Name != "help" && flags.Set(flag.Name, value) != nil {
-			err = fmt.Errorf("%s is not a valid value for --%s", name, flag.Name)
-		}
-	})
-	return err
-}
-
-func variableFor(flag string) string {
-	return "HOOKRAIL_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
-}
 
 func version() string {
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {

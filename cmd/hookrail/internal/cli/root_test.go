@@ -4,11 +4,13 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/hookrail/hookrail/cmd/hookrail/internal/cmdline"
 )
 
 func TestHelpOnAnUnknownCommandIsAUsageError(t *testing.T) {
-	assert.Equal(t, exitUsage, Main([]string{"help", "nope"}))
-	assert.Equal(t, exitUsage, Main([]string{"help", "audit", "nope"}))
+	assert.Equal(t, cmdline.ExitUsage, Main([]string{"help", "nope"}))
+	assert.Equal(t, cmdline.ExitUsage, Main([]string{"help", "audit", "nope"}))
 
 	assert.Zero(t, Main([]string{"help"}))
 	assert.Zero(t, Main([]string{"help", "audit", "export"}))
@@ -16,6 +18,6 @@ func TestHelpOnAnUnknownCommandIsAUsageError(t *testing.T) {
 }
 
 func TestCompletionForAnUnknownShellIsAUsageError(t *testing.T) {
-	assert.Equal(t, exitUsage, Main([]string{"completion", "nope"}))
+	assert.Equal(t, cmdline.ExitUsage, Main([]string{"completion", "nope"}))
 	assert.Zero(t, Main([]string{"completion"}))
 }

@@ -19,11 +19,12 @@ import (
 
 	"github.com/hookrail/hookrail/agentclient"
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/cmd/hookrail/internal/cmdline"
 )
 
 type sendFlags struct {
 	server natsFlags
-	agent  agentFlags
+	agent  cmdline.AgentFlags
 
 	point, id, callID                         string
 	tool, args, model, prompt, target, output string
@@ -53,14 +54,14 @@ func newSendCommand() *cobra.Command {
 				return err
 			}
 			if decision.Verdict == bus.Deny {
-				return &exitError{status: exitDenied}
+				return &cmdline.ExitError{Status: cmdline.ExitDenied}
 			}
 			return nil
 		},
 	}
 	flags := cmd.Flags()
 	f.server.register(flags)
-	f.agent.register(flags, "cli")
+	f.agent.Register(flags, "cli")
 	flags.StringVar(&f.point, "point", "", "the `POINT`, such as before_tool (default: told from the event)")
 	flags.StringVar(&f.id, "id", "", "the event's `ID`; give the same one to resume a paused call (default: a new one)")
 	flags.StringVar(&f.callID, "call-id", "", "the `ID` that pairs a call's before and after events (default: a before event's id)")
@@ -78,7 +79,7 @@ func newSendCommand() *cobra.Command {
 }
 
 func (f *sendFlags) send(ctx context.Context, path string) (bus.Decision, error) {
-	run, err := f.agent.run()
+	run, err := f.agent.Run()
 	if err != nil {
 		return bus.Decision{}, err
 	}
@@ -99,10 +100,10 @@ func (f *sendFlags) send(ctx context.Context, path string) (bus.Decision, error)
 		event.CallID = event.ID
 	}
 	event.Explain = event.Explain || f.explain
-	if f.agent.runJSON != "" {
+	if f.agent.RunJSON != "" {
 		event.Run = run
 	}
-	client, err := f.agent.client(&f.server, agentclient.Options{Timeout: f.timeout})
+	client, err := f.agent.Client(f.server.Connection, agentclient.Options{Timeout: f.timeout})
 	if err != nil {
 		return bus.Decision{}, withServerHint(err)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hookrail/hookrail/cmd/hookrail/internal/cmdline"
 	"github.com/hookrail/hookrail/cmd/hookrail/internal/service"
 )
 
@@ -41,8 +42,8 @@ func newServeCommand() *cobra.Command {
 	f.register(cmd, "127.0.0.1:8080", httpUsage)
 	f.registerAccess(cmd, tokensUsage)
 	f.registerWorker(flags)
-	f.server.registerSignIn(flags)
 	retention.register(flags)
+	cmdline.RegisterSignIn(flags, &f.server.Connection)
 	flags.StringVar(&options.Listen, "listen", "127.0.0.1:4222", "where NATS listens, as `HOST:PORT`; beyond loopback it needs authentication")
 	flags.StringVar(&options.DataDir, "data", ".hookrail", "`DIR` for the audit stream, the state and the keys")
 	flags.StringVar(&options.NATSConfig, "nats-config", "", "a nats-server configuration `FILE`, for users and TLS; serve signs in with --nats-user")

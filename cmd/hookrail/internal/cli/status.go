@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/cmd/hookrail/internal/cmdline"
 	"github.com/hookrail/hookrail/processors/audit"
 	"github.com/hookrail/hookrail/processors/consumers"
 	"github.com/hookrail/hookrail/processors/worker"
@@ -117,11 +118,11 @@ func printWorkers(cmd *cobra.Command, workers []worker.Status) error {
 	for i := range workers {
 		if w := &workers[i]; w.ReloadError != "" {
 			cmd.Printf("\nWorker %s refused its changed configuration, and goes on with %s:\n%s\n",
-				printable(w.ID), printable(w.Config), printableLines(w.ReloadError))
+				printable(w.ID), printable(w.Config), cmdline.PrintableLines(w.ReloadError))
 		}
 		if w := &workers[i]; w.UnreadableRows > 0 {
 			cmd.Printf("\nWorker %s cannot read %d of the rows of HOOKRAIL_CONTROL, and takes a stop among them to be in force:\n%s\n",
-				printable(w.ID), w.UnreadableRows, printableLines(strings.Join(w.Unreadable, "\n")))
+				printable(w.ID), w.UnreadableRows, cmdline.PrintableLines(strings.Join(w.Unreadable, "\n")))
 		}
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hookrail/hookrail/cmd/hookrail/internal/cmdline"
 	"github.com/hookrail/hookrail/processors/cases"
 )
 
@@ -38,7 +39,7 @@ func newTestCommand() *cobra.Command {
 				err = all.print(cmd.OutOrStdout(), verbose)
 			}
 			if err = errors.Join(err, writeJUnit(junit, all.Files, "", nil)); err == nil && all.Failed > 0 {
-				return &exitError{status: exitFailed}
+				return &cmdline.ExitError{Status: cmdline.ExitFailed}
 			}
 			return err
 		},

@@ -9,6 +9,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/hookrail/hookrail/cmd/hookrail/internal/cmdline"
 )
 
 func TestInitThenTest(t *testing.T) {
@@ -36,7 +38,7 @@ func TestInitThenTest(t *testing.T) {
 
 	require.NoError(t, os.WriteFile("t.yaml", []byte(`cases: [{name: "<a>\e[2J", event: {tool: {name: t}}, expect: {verdict: continue}}]`), 0o600))
 	out, err = run("test", "t.yaml", "-c", "hookrail.yaml", "--junit", "r.xml")
-	assert.Equal(t, &exitError{status: exitFailed}, err)
+	assert.Equal(t, &cmdline.ExitError{Status: cmdline.ExitFailed}, err)
 	assert.Contains(t, out, "FAIL  <a>\\x1b[2J (t.yaml:1)\n      verdict: expected continue, got deny\n      | tools-by-role ")
 	assert.Equal(t, 1, suite().Failures)
 	assert.Equal(t, "verdict: expected continue, got deny", suite().Cases[0].Failure.Message)

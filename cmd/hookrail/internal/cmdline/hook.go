@@ -1,4 +1,4 @@
-package cli
+package cmdline
 
 import (
 	"cmp"
@@ -17,33 +17,35 @@ import (
 	"github.com/hookrail/hookrail/cmd/hookrail/internal/adapters/hosts"
 )
 
-// hookFlags are those of hook, which install passes on.
-type hookFlags struct {
-	server        workersFlags
-	agent         agentFlags
-	timeout, wait time.Duration
+// HookFlags are those of hook, which install passes on.
+type HookFlags struct {
+	Server        WorkersFlags
+	Agent         AgentFlags
+	Timeout, Wait time.Duration
 }
 
-func (f *hookFlags) register(flags *pflag.FlagSet) {
-	f.server.register(flags)
-	f.agent.register(flags, "")
+// Register adds the flags.
+func (f *HookFlags) Register(flags *pflag.FlagSet) {
+	f.Server.Register(flags)
+	f.Agent.Register(flags, "")
 	flags.Lookup("agent").Usage += " (default: the host's)"
-	flags.DurationVar(&f.timeout, "timeout", hosts.DefaultTimeout, "how long the hook waits for its event, a connection and a decision")
-	flags.DurationVar(&f.wait, "wait", hosts.DefaultWait, "how much longer a paused call waits for its approval")
+	flags.DurationVar(&f.Timeout, "timeout", hosts.DefaultTimeout, "how long the hook waits for its event, a connection and a decision")
+	flags.DurationVar(&f.Wait, "wait", hosts.DefaultWait, "how much longer a paused call waits for its approval")
 }
 
-// run checks the flags, and returns the run.
-func (f *hookFlags) run() (bus.Run, error) {
-	if f.timeout <= 0 || f.wait < 0 || max(f.timeout, f.wait) > time.Hour {
-		return bus.Run{}, usageErrorf("--timeout must be above 0 and --wait at least 0, and neither over 1h")
+// Run checks the flags, and returns the run.
+func (f *HookFlags) Run() (bus.Run, error) {
+	if f.Timeout <= 0 || f.Wait < 0 || max(f.Timeout, f.Wait) > time.Hour {
+		return bus.Run{}, UsageErrorf("--timeout must be above 0 and --wait at least 0, and neither over 1h")
 	}
-	agent := f.agent
-	agent.agent = cmp.Or(agent.agent, "host")
-	return agent.run()
+	agent := f.Agent
+	agent.Agent = cmp.Or(agent.Agent, "host")
+	return agent.Run()
 }
 
-func newHookCommand() *cobra.Command {
-	var f hookFlags
+// NewHookCommand returns the command hook.
+func NewHookCommand() *cobra.Command {
+	var f HookFlags
 	cmd := &cobra.Command{
 		Use:   "hook " + strings.Join(hosts.Names(), "|"),
 		Short: "Answer a coding agent's hook event",
@@ -64,25 +66,25 @@ func newHookCommand() *cobra.Command {
 			}
 			reply := hosts.Answer(cmd.Context(), os.Stdin, f.options(flags.Arg(0), invalid))
 			if _, err := fmt.Fprint(cmd.OutOrStdout(), reply.Stdout); err != nil && reply.Stdout != "" {
-				return usageErrorf("the call is denied, as the answer could not be printed: %w", err)
+				return UsageErrorf("the call is denied, as the answer could not be printed: %w", err)
 			}
-			fmt.Fprint(os.Stderr, printableLines(reply.Stderr))
-			return &exitError{status: reply.Status}
+			fmt.Fprint(os.Stderr, PrintableLines(reply.Stderr))
+			return &ExitError{Status: reply.Status}
 		},
 	}
-	f.register(cmd.Flags())
+	f.Register(cmd.Flags())
 	return cmd
 }
 
-func (f *hookFlags) options(host string, invalid error) hosts.Options {
-	run, err := f.run()
+func (f *HookFlags) options(host string, invalid error) hosts.Options {
+	run, err := f.Run()
 	if invalid = cmp.Or(invalid, err); invalid != nil {
 		return hosts.Options{Host: host, Timeout: hosts.DefaultTimeout, Invalid: invalid}
 	}
 	options := hosts.Options{
-		Host: host, Tenant: f.agent.tenant, Agent: f.agent.agent, Run: run,
-		Timeout: f.timeout, Wait: f.wait,
-		Connect: func(options agentclient.Options) (*agentclient.Client, error) { return f.server.client(run, options) },
+		Host: host, Tenant: f.Agent.Tenant, Agent: f.Agent.Agent, Run: run,
+		Timeout: f.Timeout, Wait: f.Wait,
+		Connect: func(options agentclient.Options) (*agentclient.Client, error) { return f.Server.Client(run, options) },
 	}
 	if cache, err := os.UserCacheDir(); err == nil {
 		options.PauseDir = filepath.Join(cache, "hookrail", "paused")

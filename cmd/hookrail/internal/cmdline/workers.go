@@ -1,4 +1,4 @@
-package cli
+package cmdline
 
 import (
 	"crypto/tls"
@@ -18,44 +18,45 @@ import (
 
 const maxTokenFileBytes = 4096
 
-// workersFlags say how an agent reaches the workers: on NATS, or through a gateway.
-type workersFlags struct {
-	natsFlags
-	gateway, token, tokenFile string
+// WorkersFlags say how an agent reaches the workers: on NATS, or through a gateway.
+type WorkersFlags struct {
+	bus.Connection
+	Gateway, token, TokenFile string
 
 	flags *pflag.FlagSet
 }
 
-func (f *workersFlags) register(flags *pflag.FlagSet) {
+// Register adds the flags.
+func (f *WorkersFlags) Register(flags *pflag.FlagSet) {
 	f.flags = flags
-	f.natsFlags.register(flags)
-	flags.StringVar(&f.gateway, "gateway", "", "`URL` of an HTTPS gateway to use in place of NATS; the --tls flags then apply to it")
+	RegisterNATS(flags, &f.Connection)
+	flags.StringVar(&f.Gateway, "gateway", "", "`URL` of an HTTPS gateway to use in place of NATS; the --tls flags then apply to it")
 	flags.StringVar(&f.token, "token", "", "an agent's `TOKEN` for --gateway; best given as HOOKRAIL_TOKEN or with --token-file")
-	flags.StringVar(&f.tokenFile, "token-file", "", "`FILE` that holds the token for --gateway")
+	flags.StringVar(&f.TokenFile, "token-file", "", "`FILE` that holds the token for --gateway")
 }
 
-// client takes the run as --run gave it.
-func (f *workersFlags) client(run bus.Run, options agentclient.Options) (*agentclient.Client, error) {
-	if f.gateway == "" {
+// Client takes the run as --run gave it.
+func (f *WorkersFlags) Client(run bus.Run, options agentclient.Options) (*agentclient.Client, error) {
+	if f.Gateway == "" {
 		return agentclient.Connect(f.Connection, options)
 	}
-	token, tokenErr := f.readToken()
-	config, tlsErr := f.tlsConfig()
+	token, tokenErr := f.ReadToken()
+	config, tlsErr := f.TLSConfig()
 	if err := errors.Join(tokenErr, tlsErr); err != nil {
-		return nil, usageErrorf("%w", err)
+		return nil, UsageErrorf("%w", err)
 	}
 	client, err := agentclient.ConnectGateway(agentclient.Gateway{URL: f.withDefaults(run), Token: token, TLS: config}, options)
 	if err != nil {
-		return nil, usageErrorf("%w", err)
+		return nil, UsageErrorf("%w", err)
 	}
 	return client, nil
 }
 
 // withDefaults tells the gateway which names the user did not choose, so that the token's own replace them.
-func (f *workersFlags) withDefaults(run bus.Run) string {
-	address, err := url.Parse(f.gateway)
+func (f *WorkersFlags) withDefaults(run bus.Run) string {
+	address, err := url.Parse(f.Gateway)
 	if err != nil {
-		return f.gateway // The client says what is wrong with it.
+		return f.Gateway // The client says what is wrong with it.
 	}
 	query := address.Query()
 	for name, chosen := range map[string]bool{"tenant": f.flags.Changed("tenant"), "agent": f.flags.Changed("agent"), "user": run.User != ""} {
@@ -67,11 +68,12 @@ func (f *workersFlags) withDefaults(run bus.Run) string {
 	return address.String()
 }
 
-func (f *workersFlags) readToken() (string, error) {
-	if f.tokenFile == "" {
+// ReadToken returns the token for the gateway.
+func (f *WorkersFlags) ReadToken() (string, error) {
+	if f.TokenFile == "" {
 		return f.token, nil
 	}
-	file, err := os.Open(f.tokenFile)
+	file, err := os.Open(f.TokenFile)
 	if err != nil {
 		return "", fmt.Errorf("--token-file: %w", err)
 	}
@@ -84,7 +86,8 @@ func (f *workersFlags) readToken() (string, error) {
 	return token, nil
 }
 
-func (f *workersFlags) tlsConfig() (*tls.Config, error) {
+// TLSConfig returns the settings for the gateway.
+func (f *WorkersFlags) TLSConfig() (*tls.Config, error) {
 	config := &tls.Config{}
 	if f.CAFile != "" {
 		roots, err := os.ReadFile(f.CAFile)
