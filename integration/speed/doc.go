@@ -1,3 +1,3 @@
-// Package speed measures Hookrail beside OPA and beside the limit of the transport.
-// It has no API; docs/performance.md gives the command and the method.
+// Package speed measures each of Hookrail's paths beside a peer.
+// It has no API; docs/performance.md gives the commands and the method.
 package speed

@@ -1,7 +1,7 @@
 package speed
 
 import (
-	"os"
+	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -10,25 +10,23 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/hookrail/hookrail/integration/internal/rig"
 )
 
 const inFlight = 64
 
-// load is a closed loop of callers. The same code drives every system.
+// load sends 1 KiB events.
 type load struct {
 	b     *testing.B
 	judge judge
 	// processes are the ids, by role, of those whose processor time is reported beside the load's own.
 	processes map[string]int
 	answers   atomic.Int64
-	sent      atomic.Int64
 }
 
 type measured struct {
 	// p50 and p99 are in microseconds.
 	rate, p50, p99 float64
+	calls          int
 }
 
 func (l *load) counted(event []byte) (string, error) {
@@ -40,15 +38,27 @@ func (l *load) counted(event []byte) (string, error) {
 }
 
 func (l *load) run(callers int, duration time.Duration) measured {
+	return closedLoop(l.b, callers, duration, func(n int64) error {
+		rule, err := l.counted(event(n))
+		if rule != "" {
+			return fmt.Errorf("%s denied it", rule)
+		}
+		return err
+	})
+}
+
+var lastCall atomic.Int64
+
+// closedLoop drives every system: each caller makes its next call once it has an answer. No two calls get the same number.
+func closedLoop(b *testing.B, callers int, duration time.Duration, call func(n int64) error) measured {
 	latencies := make([][]float64, callers)
 	var done sync.WaitGroup
 	start := time.Now()
 	for i := range callers {
 		done.Go(func() {
 			for sent := time.Now(); sent.Sub(start) < duration; {
-				rule, err := l.counted(event(l.sent.Add(1)))
-				if err != nil || rule != "" {
-					assert.Fail(l.b, "a call failed", "%s %v", rule, err)
+				if err := call(lastCall.Add(1)); err != nil {
+					assert.NoError(b, err)
 					return
 				}
 				answered := time.Now()
@@ -60,16 +70,6 @@ func (l *load) run(callers int, duration time.Duration) measured {
 	elapsed := time.Since(start)
 	all := slices.Concat(latencies...)
 	slices.Sort(all)
-	require.NotEmpty(l.b, all)
-	return measured{float64(len(all)) / elapsed.Seconds(), all[len(all)/2], all[len(all)*99/100]}
+	require.NotEmpty(b, all)
+	return measured{float64(len(all)) / elapsed.Seconds(), all[len(all)/2], all[len(all)*99/100], len(all)}
 }
-
-func cpuSeconds(b *testing.B, processes map[string]int) map[string]float64 {
-	used := map[string]float64{"load": rig.CPUSeconds(b, os.Getpid())}
-	for role, pid := range processes {
-		used[role] = rig.CPUSeconds(b, pid)
-	}
-	return used
-}
-
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }

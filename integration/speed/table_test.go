@@ -3,10 +3,8 @@ package speed
 import (
 	"flag"
 	"fmt"
-	"maps"
 	"os"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -21,21 +19,17 @@ import (
 )
 
 var (
-	rounds  = flag.Int("rounds", 5, "how many times each system is measured, in turn")
-	measure = flag.Duration("measure", 3*time.Second, "how long each measurement lasts")
-	soak    = flag.Duration("soak", 10*time.Minute, "how long BenchmarkMemory lasts")
+	opaBinary = flag.String("opa", "", "the path of OPA; without it, BenchmarkTable installs one")
+	soak      = flag.Duration("soak", 10*time.Minute, "how long BenchmarkMemory lasts")
 )
 
-// figures holds one round's measurements by name.
-type figures map[string]float64
-
-// BenchmarkTable runs every system in turn, several rounds, and prints the median of each ratio.
-// The machine's speed drifts, so a ratio is only ever taken within one round.
+// BenchmarkTable sets a 1 KiB event beside OPA and beside the floor.
 func BenchmarkTable(b *testing.B) {
-	opa := installOPA(b)
-	var all []figures
-	for range *rounds {
-		f := figures{}
+	opa := *opaBinary
+	if opa == "" {
+		opa = installOPA(b)
+	}
+	inRounds(b, table, func(f figures) {
 		step := func(name string, run func(*testing.B, figures)) { b.Run(name, func(b *testing.B) { run(b, f) }) }
 		step("opa", func(b *testing.B, f figures) { measureOPA(b, f, opa) })
 		step("floor", measureFloor)
@@ -44,22 +38,12 @@ func BenchmarkTable(b *testing.B) {
 		step("strict", func(b *testing.B, f figures) { measureChain(b, f, "strict", tenRules+"audit: {mode: strict}\n") })
 		step("large", measureLargePrompts)
 		step("scaling", measureScaling)
-		all = append(all, f)
-	}
-	if !b.Failed() {
-		printTable(all)
-	}
+	})
 }
 
 func (l *load) measureInto(f figures, name string) {
 	l.run(inFlight, *measure/3)
-	before, answered := cpuSeconds(l.b, l.processes), l.answers.Load()
-	busy := l.run(inFlight, *measure)
-	for role, after := range cpuSeconds(l.b, l.processes) {
-		perCall := (after - before[role]) * 1e6 / float64(l.answers.Load()-answered)
-		f[name+" CPU µs, "+role] = perCall
-		l.b.ReportMetric(perCall, "µs-"+role)
-	}
+	busy := f.withCPU(l.b, name, l.processes, func() measured { return l.run(inFlight, *measure) })
 	alone := l.run(1, *measure/3)
 	f[name+" rate"], f[name+" p99 µs"], f[name+" alone p50 µs"] = busy.rate, busy.p99, alone.p50
 	l.b.ReportMetric(0, "ns/op")
@@ -162,16 +146,9 @@ func measureScaling(b *testing.B, f figures) {
 	d.requireStored(bus.AuditStream, l.answers.Load())
 }
 
-// row is a ratio and its target, which is a least value unless atMost.
-type row struct {
-	measure, of, to string
-	target          float64
-	atMost          bool
-}
-
 var table = []row{
-	{"Decisions a second, 64 in flight, against OPA", "hookrail rate", "opa rate", 4, false},
-	{"The same against the floor", "hookrail rate", "floor rate", 0.55, false},
+	{"1 KiB events a second, against OPA", "hookrail rate", "opa rate", 5, false},
+	{"1 KiB events a second, against the floor", "hookrail rate", "floor rate", 0.65, false},
 	{"With `audit.mode: strict`, against OPA", "strict rate", "opa rate", 2.5, false},
 	{"p99, 64 in flight, against OPA", "hookrail p99 µs", "opa p99 µs", 0.25, true},
 	{"p50, one in flight, against the floor", "hookrail alone p50 µs", "floor alone p50 µs", 1.25, true},
@@ -182,32 +159,6 @@ var table = []row{
 	{"10 MiB against 1 MiB, memory", "redact 10 MiB grows MiB", "redact 1 MiB grows MiB", 12, true},
 	{"A hook that waits 20 ms: four workers against one", "4 slow workers rate", "1 slow workers rate", 3.6, false},
 	{"The metrics consumer's rate against a worker's", "consumer rate", "hookrail rate", 1, false},
-}
-
-func printTable(all []figures) {
-	over := func(value func(figures) float64) (values []float64) {
-		for _, f := range all {
-			values = append(values, value(f))
-		}
-		return values
-	}
-	fmt.Println("\n| Measure | Target | Median | Range | Met |\n|---|---|---|---|---|")
-	for _, r := range table {
-		if all[0][r.of] == 0 || all[0][r.to] == 0 {
-			continue
-		}
-		ratios := over(func(f figures) float64 { return f[r.of] / f[r.to] })
-		bound, met := "≥", median(ratios) >= r.target
-		if r.atMost {
-			bound, met = "≤", median(ratios) <= r.target
-		}
-		fmt.Printf("| %s | %s %g | %.2f | %.2f to %.2f | %s |\n", r.measure, bound, r.target,
-			median(ratios), slices.Min(ratios), slices.Max(ratios), map[bool]string{true: "yes", false: "no"}[met])
-	}
-	fmt.Println("\nMedians of the figures behind it:")
-	for _, name := range slices.Sorted(maps.Keys(all[0])) {
-		fmt.Printf("  %-26s %9.1f\n", name, median(over(func(f figures) float64 { return f[name] })))
-	}
 }
 
 // BenchmarkMemory keeps a worker under the table's load, and prints its resident memory ten times.
