@@ -21,6 +21,7 @@ func TestDemoShowsAllFourVerdictsAndTheirRecords(t *testing.T) {
 	require.Zero(t, result.Status, result.Stderr)
 	for _, line := range []string{
 		`model gets +I am \[REDACTED\]\. Refund card \[REDACTED\]`, `model reads +Recursive deletes`, `model reads +Monday`, `control goes to +human-desk`,
+		`user reads .*\[REDACTED\]`, `after_model +scripted +continue +\$0\.0081 `, `(?s)model reads +Look the order up.*refund \S+\n +model reads +The tool ran`,
 		`before_model +scripted +continue`, `before_tool +shell +deny`, `before_tool +opening_hours +handled`, `before_handoff +human-desk +continue`,
 	} {
 		assert.Regexp(t, line, result.Stdout)
