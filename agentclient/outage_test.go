@@ -91,3 +91,24 @@ func TestAWaitOutlastsABrokenHookInOneAttempt(t *testing.T) {
 	assert.NotEmpty(t, first)
 	assert.Equal(t, []string{first, first}, []string{<-attempts, <-attempts})
 }
+
+func TestAWithheldReplyIsNotReturnedBesideItsDenial(t *testing.T) {
+	s := hooktest.Serve(t, "hooks: [{name: no, type: deny, points: [after_model]}]")
+	result, err := s.Client.CallModel(t.Context(), chat, func(context.Context, bus.Model) (bus.JSON, *bus.Usage, error) {
+		return bus.String("secret"), nil, nil
+	})
+	require.ErrorIs(t, err, bus.CodePolicy)
+	assert.Nil(t, result.Output)
+}
+
+func TestAnEventExpiresBeforeItsCallerStopsWaiting(t *testing.T) {
+	s := hooktest.Serve(t, "")
+	seen, err := s.Conn.SubscribeSync(bus.CallSubjects)
+	require.NoError(t, errors.Join(err, s.Conn.Flush()))
+	s.NewClient(agentclient.Options{Timeout: time.Hour}).Decide(t.Context(), afterEvent())
+	msg, err := seen.NextMsg(time.Minute)
+	require.NoError(t, err)
+	event, err := bus.DecodeEvent(msg)
+	require.NoError(t, err)
+	assert.WithinRange(t, event.Expires, time.Now(), time.Now().Add(time.Hour))
+}

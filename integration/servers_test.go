@@ -162,7 +162,7 @@ observers: [{name: copy, type: file, with: {path: %q}}]`, t.TempDir()+"/copy.jso
 	assert.Contains(t, run("send", "--tool", "pay"), "continue")
 	assert.Contains(t, run("send", "--tool", "pay"), "budget")
 	assert.Contains(t, run("budgets"), "quota")
-	run("stop", "--tenant", "acme")
+	run("stop", "--tenant", "default")
 	assert.Regexp(t, `(?s)pay.*pay.*stop`, run("audit"))
 	assert.Contains(t, run("audit", "verify"), "OK")
 	require.Eventually(t, func() bool {

@@ -148,7 +148,8 @@ func TestAFullPoolShedsOneTenantAndServesAnother(t *testing.T) {
 	assert.Contains(t, string(count.Data), `{"tenant":"slow","cause":"overloaded","count":1}`)
 
 	failOpen := s.NewClient(agentclient.Options{FailOpen: true})
-	assert.Equal(t, bus.Deny, failOpen.Decide(t.Context(), toolEvent("slow", "e")).Verdict)
+	stillShed := failOpen.Decide(t.Context(), toolEvent("slow", "e"))
+	assert.Equal(t, []any{bus.Deny, bus.CodeOverloaded}, []any{stillShed.Verdict, stillShed.Code})
 
 	open()
 	answered.Wait()

@@ -12,6 +12,8 @@ import (
 
 const (
 	bytesPerCost = 16
+	// setItemCost is that of putting one item in a set.
+	setItemCost = 20
 	// lookUpCost is that of reading memory for one value.
 	lookUpCost = 1000
 )
@@ -42,7 +44,7 @@ func (costBySize) CallCost(function, _ string, args []ref.Val, _ ref.Val) *uint6
 		for _, arg := range args {
 			if items, isList := arg.(traits.Sizer); isList {
 				count, _ := items.Size().(types.Int)
-				size += sizeOf(arg) + int(count)*bytesPerCost
+				size += sizeOf(arg) + int(count)*setItemCost*bytesPerCost
 			}
 		}
 	default:
