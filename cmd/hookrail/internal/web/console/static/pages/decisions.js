@@ -49,7 +49,7 @@ export default function decisions(main, query, signal) {
   let pointerMoved = -Infinity;
 
   // Rows stay put while someone reads or points at them.
-  const isHeld = () => feed.items.length > 0 && (scrollY > 120 || list.contains(document.activeElement) || performance.now() - pointerMoved < 1500);
+  const isHeld = () => list.querySelector('tbody') !== null && (scrollY > 120 || list.contains(document.activeElement) || performance.now() - pointerMoved < 1500);
   list.onpointermove = (event) => { if (event.movementX || event.movementY) pointerMoved = performance.now(); };
 
   function showState() {
