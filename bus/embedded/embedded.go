@@ -3,7 +3,6 @@ package embedded
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -54,8 +53,10 @@ type Server struct {
 	failed  atomic.Bool
 	trouble chan struct{}
 
-	stopWatching context.CancelFunc
-	watching     sync.WaitGroup
+	// Released programs may compare Servers, so no field is a function.
+	closing   chan struct{}
+	closeOnce sync.Once
+	watching  sync.WaitGroup
 }
 
 // Start returns once the server takes connections.
@@ -65,15 +66,13 @@ func Start(options Options) (*Server, error) {
 		return nil, err
 	}
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
-	s := &Server{options: options, fixedLimit: settings.JetStreamMaxStore > 0, trouble: make(chan struct{}, 1)}
+	s := &Server{options: options, fixedLimit: settings.JetStreamMaxStore > 0, trouble: make(chan struct{}, 1), closing: make(chan struct{})}
 	if err := s.launch(settings); err != nil {
 		return nil, err
 	}
 	// The server has put the port that it took into its settings.
 	s.url, s.options.Listen = s.nats.Load().ClientURL(), net.JoinHostPort(settings.Host, strconv.Itoa(settings.Port))
-	ctx, stop := context.WithCancel(context.Background())
-	s.stopWatching = stop
-	s.watching.Go(func() { s.watchStorage(ctx) })
+	s.watching.Go(s.watchStorage)
 	return s, nil
 }
 
@@ -148,7 +147,7 @@ func (p inProcess) InProcessConn() (net.Conn, error) { return p.nats.Load().InPr
 
 // Close stops the server and waits until its stores are on disk.
 func (s *Server) Close() {
-	s.stopWatching()
+	s.closeOnce.Do(func() { close(s.closing) })
 	s.watching.Wait()
 	shutDown(s.nats.Load())
 }

@@ -1,7 +1,6 @@
 package embedded
 
 import (
-	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -59,12 +58,12 @@ func (s *Server) jetStreamUse() (used, limit float64) {
 	return float64(info.Store), float64(info.Config.MaxStore)
 }
 
-func (s *Server) watchStorage(ctx context.Context) {
+func (s *Server) watchStorage() {
 	ticker := time.NewTicker(checkEvery)
 	defer ticker.Stop()
 	for {
 		select {
-		case <-ctx.Done():
+		case <-s.closing:
 			return
 		case <-s.trouble:
 			s.noteFailure()

@@ -8,10 +8,11 @@ import (
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors"
 	"github.com/hookrail/hookrail/processors/internal/hooktype"
+	"github.com/hookrail/hookrail/processors/internal/loader"
 )
 
 // Type is a kind of hook that a configuration can name. It has no members of use; [NewType] makes one.
-type Type = hooktype.Type
+type Type = loader.Type
 
 // Env is what a hook is built with, beside its settings.
 type Env struct {
@@ -28,8 +29,8 @@ type Env struct {
 // yaml tags, and unknown keys are refused. With no default points given, a hook
 // runs at all those that it serves. build runs at every load and reload.
 func NewType[C any](build func(settings C, env Env) (processors.Hook, error), defaultPoints ...bus.Point) Type {
-	return hooktype.Define(func(settings C, env hooktype.Env) (hooktype.Spec, error) {
+	return Type(hooktype.Define(func(settings C, env hooktype.Env) (hooktype.Spec, error) {
 		hook, err := build(settings, Env{Name: env.Name, Shadow: env.Shadow, Conn: env.Conn, Logger: env.Logger})
 		return hooktype.Spec{Hook: hook, DefaultPoints: defaultPoints}, err
-	})
+	}))
 }

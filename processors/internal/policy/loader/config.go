@@ -40,7 +40,7 @@ const (
 // Options say what a configuration is loaded with.
 type Options struct {
 	// Types adds to the built-in hook types, or replaces those of the same name.
-	Types map[string]hooktype.Type
+	Types OwnTypes
 	// Conn is for hooks that use NATS. Without it they load, and fail when they run.
 	Conn *nats.Conn
 	// State is for hooks that keep state in JetStream. Without it they load, and fail when they run.

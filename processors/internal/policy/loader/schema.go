@@ -14,7 +14,6 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors/internal/consume/observers"
-	"github.com/hookrail/hookrail/processors/internal/hooktype"
 	"github.com/hookrail/hookrail/processors/internal/lang/strictyaml"
 )
 
@@ -38,7 +37,7 @@ type schema struct {
 }
 
 // Schema returns a JSON Schema of the configuration, with own among the built-in hook types.
-func Schema(own map[string]hooktype.Type) ([]byte, error) {
+func Schema(own OwnTypes) ([]byte, error) {
 	root := schemaOf(reflect.TypeFor[file](), "", nil)
 	root.Dialect, root.Title, root.Type = "http://json-schema.org/draft-07/schema#", "Hookrail configuration", []string{"object"}
 	root.Properties["hooks"].Items = entrySchema(reflect.TypeFor[hookEntry](), settingsOf(typesWith(own)))

@@ -16,6 +16,7 @@ import (
 
 	"github.com/hookrail/hookrail/processors"
 	"github.com/hookrail/hookrail/processors/internal/hooktype"
+	public "github.com/hookrail/hookrail/processors/internal/loader"
 )
 
 func TestSchemaInDocsIsFresh(t *testing.T) {
@@ -38,9 +39,9 @@ func TestSchemaAgreesWithTheLoader(t *testing.T) {
 		Parts []tree `yaml:"parts"`
 	}
 	options := Options{
-		Types: map[string]hooktype.Type{"own": hooktype.Define(func(tree, hooktype.Env) (hooktype.Spec, error) {
+		Types: OwnTypes{"own": public.Type(hooktype.Define(func(tree, hooktype.Env) (hooktype.Spec, error) {
 			return hooktype.Spec{Hook: processors.Func(nil)}, nil
-		})},
+		}))},
 		LookupEnv: func(string) (string, bool) { return "10", true },
 	}
 	text, err := Schema(options.Types)

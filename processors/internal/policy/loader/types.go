@@ -17,10 +17,14 @@ import (
 	"github.com/hookrail/hookrail/processors/internal/hooks/set"
 	"github.com/hookrail/hookrail/processors/internal/hooks/tokenlimit"
 	"github.com/hookrail/hookrail/processors/internal/hooktype"
+	public "github.com/hookrail/hookrail/processors/internal/loader"
 )
 
+// OwnTypes are a program's own hook types, by name.
+type OwnTypes = map[string]public.Type
+
 // typesWith returns the built-in hook types, and a program's own over them.
-func typesWith(own map[string]hooktype.Type) map[string]hooktype.Type {
+func typesWith(own OwnTypes) map[string]hooktype.Type {
 	types := map[string]hooktype.Type{
 		"answer":        answer.Type,
 		"approval":      approval.Type,
@@ -36,7 +40,7 @@ func typesWith(own map[string]hooktype.Type) map[string]hooktype.Type {
 		"token_limit":   tokenlimit.Type,
 	}
 	for name, t := range own {
-		types[strings.ToLower(name)] = t
+		types[strings.ToLower(name)] = hooktype.Type(t)
 	}
 	return types
 }
