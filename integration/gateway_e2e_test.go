@@ -20,7 +20,9 @@ func TestTheExamplesOfTheHTTPPage(t *testing.T) {
 	page, err := os.ReadFile("../docs/http.md")
 	require.NoError(t, err)
 	served := rig.Serve(t, "")
-	examples := regexp.MustCompile("(?s)```(sh|python)\n(.*?)```").FindAllStringSubmatch(string(page), -1)
+	// The examples past this heading need tokens.
+	forAnyone, _, _ := strings.Cut(string(page), "\n## Tokens")
+	examples := regexp.MustCompile("(?s)```(sh|python)\n(.*?)```").FindAllStringSubmatch(forAnyone, -1)
 	require.Len(t, examples, 3)
 	for _, example := range examples {
 		// The space is the sender's own.

@@ -51,6 +51,22 @@ def test_a_refusal_to_sign_in_or_to_publish_never_fails_open(binary, tmp_path):
         assert "not a decision" in refusal(service.http + "/elsewhere", token=token)
 
 
+def test_the_variables_of_the_commands_reach_a_gateway(binary, tmp_path, monkeypatch):
+    token = "t" * 20
+    (tmp_path / "tokens.yaml").write_text(f"version: 1\nagents: [{{token: {token}, tenant: acme, agent: bot}}]")
+    (tmp_path / "token").write_bytes(b"\xef\xbb\xbf" + token.encode() + b"\r\n\r\n")
+    with Service(binary, tmp_path / "data", None, "--tokens", tmp_path / "tokens.yaml") as service, dead_address() as dead:
+        monkeypatch.setenv("HOOKRAIL_NATS", dead)
+        monkeypatch.setenv("HOOKRAIL_GATEWAY", service.http)
+        monkeypatch.setenv("HOOKRAIL_TOKEN_FILE", str(tmp_path / "token"))
+        with Hookrail() as hooks:
+            assert hooks.decide("before_tool", LOOKUP)["verdict"] == "continue"
+        assert [record["agent"] for record in eventually(lambda: service.records("acme"))] == ["bot"]
+        (tmp_path / "token").write_text("\n")
+        with pytest.raises(ValueError, match="is empty"):
+            Hookrail()
+
+
 def test_tls(binary, tmp_path):
     certificate, key = tmp_path / "cert.pem", tmp_path / "key.pem"
     request = (

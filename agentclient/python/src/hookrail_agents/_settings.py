@@ -8,6 +8,7 @@ import ssl
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import TypedDict, cast
 
 from ._event import check_name
@@ -18,6 +19,7 @@ class Connection(TypedDict, total=False):
     """How to sign in. Each has a variable: `nats_user` is HOOKRAIL_NATS_USER."""
 
     token: str
+    token_file: str
     creds: str
     nkey: str
     nats_token: str
@@ -38,17 +40,21 @@ class Endpoint:
     def read(cls, url: str | None, given: Connection) -> "Endpoint":
         if unknown := given.keys() - Connection.__annotations__.keys():
             raise TypeError(f"unknown setting: {', '.join(sorted(unknown))}")
-        url = (url or _variable("nats") or os.environ.get("NATS_URL") or "nats://127.0.0.1:4222").strip()
+        url = (url or _variable("gateway") or _variable("nats") or os.environ.get("NATS_URL") or "nats://127.0.0.1:4222").strip()
         if not re.match(r"(https?|nats|tls)://[^/]|[^/]+$", url, re.IGNORECASE):
             raise ValueError("the URL must look like nats://host:4222 or http://host:8080")
         values = {name: str(given.get(name) or _variable(name)) for name in Connection.__annotations__}
         if not re.fullmatch(r"(_INBOX[._][^*>\s]+)?", values["inbox_prefix"]):
             raise ValueError("the inbox prefix must start with _INBOX. or _INBOX_, as workers answer to nothing else")
-        if not re.fullmatch(r"[!-~]*", values["token"]):
-            raise ValueError("the token must be ASCII characters with no spaces")
-        for name in ("creds", "nkey", "tls_ca", "tls_cert", "tls_key"):
+        for name in ("token_file", "creds", "nkey", "tls_ca", "tls_cert", "tls_key"):
             if values[name] and not os.path.exists(values[name]):
                 raise ValueError(f"{name}: there is no file {values[name]}")
+        if values["token_file"] and not given.get("token"):
+            values["token"] = Path(values["token_file"]).read_text("utf-8-sig", errors="replace").strip()
+            if not values["token"]:
+                raise ValueError(f"token_file: {values['token_file']} is empty")
+        if not re.fullmatch(r"[!-~]*", values["token"]):
+            raise ValueError("the token must be ASCII characters with no spaces")
         return cls(url, cast(Connection, {name: value for name, value in values.items() if value}))
 
     @property

@@ -84,7 +84,8 @@ class Server:
             self._listener, self.url = _NATSListener(hook, endpoint, subject), url
         else:
             # Not HOOKRAIL_TOKEN, which signs an agent in at a gateway.
-            self._listener = _HTTPListener(hook, url, connection.get("token", ""))
+            is_given = connection.get("token") or connection.get("token_file")
+            self._listener = _HTTPListener(hook, url, endpoint.connection["token"] if is_given else "")
             self.url = f"http://{urlsplit(url).hostname}:{self._listener.server_port}"
 
     def close(self) -> None:
