@@ -104,6 +104,9 @@ func TestSpendAndLongNamesReadWellAt800Pixels(t *testing.T) {
 		assert.LessOrEqual(t, evaluate[int](b, "document.documentElement.scrollWidth"), 800)
 	}
 	b.sees("tbody tr", "u-4m1")
+	b.click("[name=model]")
+	b.press("new\r")
+	b.sees(".tile", "$0.00and 1 call with no price")
 }
 
 func TestAServerThatHangsIsNotShownAsLive(t *testing.T) {

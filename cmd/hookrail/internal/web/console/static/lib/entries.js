@@ -28,7 +28,7 @@ export function title({ record, action, unrecorded }) {
 }
 
 // foldPauses merges the rows that a caller leaves while it waits into the newest row of the same call,
-// which then says when the wait `began`. Items are newest first.
+// which then says when the oldest that was read `began`. Items are newest first.
 export function foldPauses(items) {
   const newest = new Map();
   return items.filter((item) => {
@@ -49,7 +49,7 @@ export function why({ record, action, unrecorded, time, began }) {
   const by = (name, text) => h('span.by', name && h('b', name), ' ', text);
   const settled = record.verdict !== 'continue';
   return [
-    began && by('', `waited ${span(new Date(time) - began)}`),
+    began && by('', `waited ${span(new Date(time) - began)}+`),
     settled && by(record.hook ?? record.code, record.reason ?? record.interrupt?.message ?? 'answered in its place'),
     record.edited_by && by('', `edited by ${record.edited_by}`),
     !record.enforced && by('', 'observed only'),

@@ -2,6 +2,7 @@ const whole = new Intl.NumberFormat('en');
 const exact = new Intl.NumberFormat('en', { maximumFractionDigits: 6 });
 const brief = new Intl.NumberFormat('en', { notation: 'compact', maximumSignificantDigits: 3 });
 const money = new Intl.NumberFormat('en', { style: 'currency', currency: 'USD', maximumFractionDigits: 4 });
+const smallMoney = new Intl.NumberFormat('en', { style: 'currency', currency: 'USD', maximumSignificantDigits: 2 });
 const pad = (number, width = 2) => String(number).padStart(width, '0');
 const threeDigits = (number) => Number(number.toPrecision(3));
 
@@ -9,7 +10,7 @@ export const count = (number) => whole.format(number);
 export const decimal = (number) => exact.format(number);
 export const compact = (number) => brief.format(number);
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? '' : 's'}`;
-export const dollars = (number) => money.format(number);
+export const dollars = (number) => (number > 0 && number < 0.001 ? smallMoney : money).format(number);
 export const percent = (part, all) => `${all ? threeDigits(100 * part / all) : 0}%`;
 
 export function duration(microseconds) {

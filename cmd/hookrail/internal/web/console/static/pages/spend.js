@@ -25,21 +25,13 @@ function columnsOf(by, query, sum) {
 export const costTile = (sum) => tile('Cost', dollars(sum.cost_usd),
   sum.unpriced_calls ? `and ${plural(sum.unpriced_calls, 'call')} with no price` : 'at the configured prices');
 
-export default function spend(main, asked, signal) {
-  const query = { ...asked, by: asked.by || 'user,model', range: ranges.includes(asked.range) ? asked.range : '30d' };
+// watchSpend fills the page's parts for one query, until the signal ends.
+function watchSpend(query, { toggles, tiles, list }, signal) {
   const by = query.by.split(/[, ]+/).filter(Boolean);
   const toggled = (name) => (by.includes(name) ? by.filter((other) => other !== name) : [...by, name]).join(',') || name;
-  const [tiles, list] = [h('div.tiles'), h('div.panel.flush', loading())];
-  main.append(
-    heading('Spend', h('div.actions', h('div.segments', { role: 'group', 'aria-label': 'Group by' },
-      groupings.map((name) => h('a', { href: href('spend', { ...query, offset: '', by: toggled(name) }), 'aria-current': by.includes(name) && 'true' }, name))))),
-    filters('spend', [
-      field('group by', 'by', { value: query.by, title: `Any of ${groupings.join(', ')} and fields.NAME, with commas between them` }),
-      field('last', 'range', { value: query.range, options: ranges }),
-      ['since', 'until'].map((name) => field(name, name, { value: query[name], type: 'datetime-local' })),
-      filterNames.map((name) => field(name, name, { value: query[name] })),
-    ], () => dispatchEvent(new Event('hashchange'))),
-    tiles, list);
+  fill(toggles, groupings.map((name) => h('a', { href: href('spend', { ...query, offset: '', by: toggled(name) }), 'aria-current': by.includes(name) && 'true' }, name)));
+  fill(tiles);
+  fill(list, loading());
   poll(signal, refreshOf(query.range), async () => {
     const found = await get('report', query, signal);
     const { sum } = found;
@@ -49,4 +41,26 @@ export default function spend(main, asked, signal) {
       found.total ? table(columnsOf(by, query, sum), found.items, (row) => JSON.stringify(row.keys)) : empty('No calls match', 'Try a longer period, or fewer filters.'),
       by.includes('day') && note('Days are in UTC.'), pager('spend', query, found));
   }, { slow: true });
+}
+
+export default function spend(main, asked, signal) {
+  const parts = { toggles: h('div.segments', { role: 'group', 'aria-label': 'Group by' }), tiles: h('div.tiles'), list: h('div.panel.flush') };
+  let leave;
+  const apply = (values) => {
+    const query = { ...values, by: values.by || 'user,model', range: ranges.includes(values.range) ? values.range : '30d' };
+    form.elements.by.value = query.by;
+    form.elements.range.value = query.range;
+    form.elements.range.disabled = Boolean(query.since);
+    leave?.abort();
+    leave = new AbortController();
+    watchSpend(query, parts, AbortSignal.any([signal, leave.signal]));
+  };
+  const form = filters('spend', [
+    field('group by', 'by', { title: `Any of ${groupings.join(', ')} and fields.NAME, with commas between them` }),
+    field('last', 'range', { options: ranges }),
+    ['since', 'until'].map((name) => field(name, name, { value: asked[name], type: 'datetime-local' })),
+    filterNames.map((name) => field(name, name, { value: asked[name] })),
+  ], apply);
+  main.append(heading('Spend', h('div.actions', parts.toggles)), form, parts.tiles, parts.list);
+  apply(asked);
 }
