@@ -1,9 +1,9 @@
 package speed
 
 import (
-	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/hookrail/hookrail/integration/internal/rig"
 )
@@ -13,11 +13,9 @@ import (
 func BenchmarkIndex(b *testing.B) {
 	const users = `no_auth_user: with
 authorization {users: [{user: with}, {user: without, password: p, permissions: {publish: {deny: ["$JS.API.STREAM.INFO.HOOKRAIL_INDEX"]}}}]}`
-	var ratios []float64
-	for round := range *rounds {
-		rates := map[string]float64{}
-		for turn := range 2 {
-			user := []string{"with", "without"}[(round+turn)%2]
+	table := []row{{measure: "Rate with the index, to without", of: "with rate", to: "without rate", target: 0.97}}
+	inRounds(b, table, func(f figures) {
+		for _, user := range []string{"with", "without"} {
 			b.Run(user, func(b *testing.B) {
 				server := rig.StartNATS(b, "-c", rig.WriteFile(b, "nats.conf", users))
 				d, url := &deployment{b: b, server: server, conn: rig.Connect(b, server.URL)}, server.URL
@@ -28,21 +26,13 @@ authorization {users: [{user: with}, {user: without, password: p, permissions: {
 				consumer.Await("msg=ready")
 				l := &load{b: b, judge: hookrailJudge(d.conn)}
 				processes := map[string]int{"server": server.PID(), "worker": worker.PID(), "consumer": consumer.PID()}
-				l.run(inFlight, *measure/3)
-				before, answered := cpuSeconds(b, processes), l.answers.Load()
-				// The index is updated every two seconds, so this takes in whole turns of it.
-				rates[user] = l.run(inFlight, *measure*4/3).rate
-				for role, after := range cpuSeconds(b, processes) {
-					b.ReportMetric((after-before[role])*1e6/float64(l.answers.Load()-answered), "µs-"+role)
-				}
-				b.ReportMetric(0, "ns/op")
-				b.ReportMetric(rates[user], "calls/s")
+				// The index is updated in turns. One passes before the measurement, which takes in several.
+				l.run(inFlight, 2*time.Second)
+				f[user+" rate"] = f.withCPU(b, user, processes, func() measured { return l.run(inFlight, 2**measure) }).rate
 				if user == "with" {
 					rig.AwaitIndex(b, server.URL)
 				}
 			})
 		}
-		ratios = append(ratios, rates["with"]/rates["without"])
-	}
-	fmt.Printf("With the index, the rate is %.1f%% of that without (the median of %.3f).\n", 100*median(ratios), ratios)
+	})
 }
