@@ -1,9 +1,9 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -32,7 +32,11 @@ func newExportCommand() *cobra.Command {
 					_, err := audit.Export(cmd.Context(), js, cmd.OutOrStdout(), start)
 					return err
 				}
-				count, err := exportToFile(cmd.Context(), js, args[0], start)
+				var count int
+				err := writeNewFile(args[0], func(file io.Writer) (err error) {
+					count, err = audit.Export(cmd.Context(), js, file, start)
+					return err
+				})
 				if err == nil {
 					cmd.Printf("Wrote %d messages to %s.\n", count, printable(args[0]))
 				}
@@ -46,24 +50,23 @@ func newExportCommand() *cobra.Command {
 	return cmd
 }
 
-// exportToFile puts the file in place only when it is whole.
-func exportToFile(ctx context.Context, js jetstream.JetStream, path string, start audit.Start) (int, error) {
+// writeNewFile puts the file in place only when it is whole. Only its owner may read it.
+func writeNewFile(path string, write func(io.Writer) error) error {
 	if err := refuseExisting(path); err != nil {
-		return 0, err
+		return err
 	}
 	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".part-*")
 	if err != nil {
-		return 0, err
+		return err
 	}
-	count, err := audit.Export(ctx, js, file, start)
-	// The name may have been taken during a long export.
-	if err = errors.Join(err, file.Sync(), file.Close(), refuseExisting(path)); err != nil {
-		return 0, errors.Join(err, os.Remove(file.Name()))
+	// The name may have been taken during a long write.
+	if err = errors.Join(write(file), file.Sync(), file.Close(), refuseExisting(path)); err != nil {
+		return errors.Join(err, os.Remove(file.Name()))
 	}
-	return count, os.Rename(file.Name(), path)
+	return os.Rename(file.Name(), path)
 }
 
-// refuseExisting spares an earlier export, which may hold records that the stream no longer does.
+// refuseExisting spares an earlier export or backup, which may hold records that the stream no longer does.
 func refuseExisting(path string) error {
 	switch info, err := os.Lstat(path); {
 	case errors.Is(err, fs.ErrNotExist):

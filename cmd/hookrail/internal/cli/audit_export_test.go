@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"io"
 	"os"
 	"testing"
 
@@ -18,14 +19,16 @@ func TestExportKeepsAnExistingFile(t *testing.T) {
 	t.Chdir(t.TempDir())
 	require.NoError(t, os.WriteFile("old.jsonl", []byte("earlier"), 0o600))
 
-	_, err = exportToFile(t.Context(), js, "old.jsonl", audit.Start{})
-	require.ErrorContains(t, err, "old.jsonl already exists")
+	export := func(file io.Writer) error {
+		_, err := audit.Export(t.Context(), js, file, audit.Start{})
+		return err
+	}
+	require.ErrorContains(t, writeNewFile("old.jsonl", export), "old.jsonl already exists")
 	kept, err := os.ReadFile("old.jsonl")
 	require.NoError(t, err)
 	assert.Equal(t, "earlier", string(kept))
 
-	_, err = exportToFile(t.Context(), js, "new.jsonl", audit.Start{})
-	require.NoError(t, err)
+	require.NoError(t, writeNewFile("new.jsonl", export))
 	assert.FileExists(t, "new.jsonl")
 	files, err := os.ReadDir(".")
 	require.NoError(t, err)

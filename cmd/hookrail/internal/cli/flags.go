@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -8,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/spf13/pflag"
 
 	"github.com/hookrail/hookrail/bus"
@@ -23,6 +25,7 @@ func (f *natsFlags) register(flags *pflag.FlagSet) { cmdline.RegisterNATS(flags,
 // The kinds of NATS user that commands are meant to sign in as.
 const (
 	roleAuditor  = "auditor"
+	roleBackup   = "backup"
 	roleOperator = "operator"
 	roleSetup    = "setup"
 )
@@ -37,6 +40,29 @@ func (f *natsFlags) connect(role string, options ...nats.Option) (*nats.Conn, er
 	})
 	conn, err := service.Dial(f.Connection, role, append([]nats.Option{printForbidden}, options...)...)
 	return conn, withServerHint(err)
+}
+
+// untilForbidden ends a job at its first forbidden request. The server answers one with silence, which is not worth waiting out.
+func (f *natsFlags) untilForbidden(ctx context.Context, role, purpose string, job func(context.Context, jetstream.JetStream) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	conn, err := f.connect(role, nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+		if errors.Is(err, nats.ErrPermissionViolation) {
+			cancel()
+		}
+	}))
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	js, err := bus.JetStream(conn)
+	if err == nil {
+		err = job(ctx, js)
+	}
+	if forbidden := conn.LastError(); err != nil && errors.Is(forbidden, nats.ErrPermissionViolation) {
+		return fmt.Errorf("this NATS user may not %s: %w", purpose, forbidden)
+	}
+	return err
 }
 
 func withServerHint(err error) error {

@@ -49,6 +49,8 @@ func newRoot() *cobra.Command {
 	add(groupPolicy, newReplayCommand())
 
 	add(groupOperate, newSetupCommand())
+	add(groupOperate, newBackupCommand())
+	add(groupOperate, newRestoreCommand())
 	add(groupOperate, newStatusCommand())
 	add(groupOperate, newBudgetsCommand())
 	add(groupOperate, newApprovalsCommand())

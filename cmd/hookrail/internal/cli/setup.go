@@ -3,14 +3,12 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/spf13/cobra"
 
-	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/cmd/hookrail/internal/provision"
 )
 
@@ -65,28 +63,15 @@ func (f *setupFlags) run(cmd *cobra.Command) error {
 	}
 	ctx, cancel := context.WithTimeout(cmd.Context(), f.wait)
 	defer cancel()
-	// The server answers a forbidden request with silence, which is not worth waiting out.
-	conn, err := f.server.connect(roleSetup, nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
-		if errors.Is(err, nats.ErrPermissionViolation) {
-			cancel()
-		}
-	}))
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	js, err := bus.JetStream(conn)
-	if err != nil {
-		return err
-	}
 	run := provision.Run
 	if f.dryRun {
 		run = provision.Plan
 	}
-	done, err := run(ctx, js, settings)
-	if forbidden := conn.LastError(); err != nil && errors.Is(forbidden, nats.ErrPermissionViolation) {
-		err = fmt.Errorf("this NATS user may not set streams up: %w", forbidden)
-	}
+	var done []provision.Step
+	err = f.server.untilForbidden(ctx, roleSetup, "set streams up", func(ctx context.Context, js jetstream.JetStream) (err error) {
+		done, err = run(ctx, js, settings)
+		return err
+	})
 	if len(done) == 0 {
 		return err
 	}

@@ -1,4 +1,4 @@
-// Package provision creates and updates the JetStream streams and buckets that Hookrail uses.
+// Package provision creates, updates, backs up and restores the JetStream streams and buckets that Hookrail uses.
 package provision
 
 import (

@@ -14,21 +14,29 @@ import (
 	"github.com/hookrail/hookrail/processors/audit"
 )
 
-// openData keeps a second server out of the directory, where the two would corrupt
-// the stream, and fills in the keys that were not given.
-func (s *Service) openData(options *ServeOptions) error {
-	if err := os.MkdirAll(options.DataDir, 0o700); err != nil {
+// lockData keeps a second server out of the directory, where the two would corrupt the stream.
+func (s *Service) lockData(dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return fmt.Errorf("--data: %w", err)
 	}
-	lock := flock.New(filepath.Join(options.DataDir, "lock"))
+	lock := flock.New(filepath.Join(dir, "lock"))
 	locked, err := lock.TryLock()
 	if err != nil {
 		return fmt.Errorf("--data: %w", err)
 	}
 	if !locked {
-		return fmt.Errorf("another hookrail is serving from %s; give this one its own --data", options.DataDir)
+		return fmt.Errorf("another hookrail is serving from %s; give this one its own --data", dir)
 	}
 	s.onStop(func(context.Context) error { return lock.Unlock() })
+	return nil
+}
+
+// openData fills in the keys that were not given.
+func (s *Service) openData(options *ServeOptions) error {
+	err := s.lockData(options.DataDir)
+	if err != nil {
+		return err
+	}
 	if options.SealKeyFile == "" {
 		options.SealKeyFile = filepath.Join(options.DataDir, "seal.key")
 		if err := makeIfMissing(options.SealKeyFile, audit.GenerateKey); err != nil {

@@ -69,6 +69,16 @@ func Serve(ctx context.Context, config Config, options ServeOptions) (*Service, 
 	})
 }
 
+// NATS starts the NATS server of Serve alone, which makes no stream and no key.
+func NATS(ctx context.Context, config Config, options ServeOptions) (*Service, error) {
+	return start(ctx, config, func(s *Service) error {
+		if err := s.lockData(options.DataDir); err != nil {
+			return err
+		}
+		return s.startNATS(&options)
+	})
+}
+
 // withCurrentStreams does setup's work if a part refuses the streams, as
 // setup could not connect to a serve that does not start.
 func (s *Service) withCurrentStreams(ctx context.Context, js jetstream.JetStream, startPart func() error) error {
