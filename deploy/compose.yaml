@@ -38,6 +38,17 @@ x-service: &service
 
 x-nats-urls: &nats-urls nats://nats-1:4222,nats://nats-2:4222,nats://nats-3:4222
 
+x-http: &http
+  <<: *service
+  # After its drain, the proxy reports the usage of the calls that it cut off.
+  stop_grace_period: 40s
+  volumes: ["./secrets/tokens:/run/tokens:ro"]
+
+x-gateway-user: &gateway-user
+  HOOKRAIL_NATS: *nats-urls
+  HOOKRAIL_NATS_USER: gateway
+  HOOKRAIL_NATS_PASSWORD: ${GATEWAY_PASSWORD:?run deploy/make-secrets.sh}
+
 services:
   nats-1:
     <<: *nats
@@ -72,6 +83,7 @@ services:
     <<: *service
     command: [worker, --config=/etc/hookrail/hookrail.yaml, --http=0.0.0.0:8080, --own-inboxes, --drain=20s]
     environment:
+      HOOKRAIL_PUBLIC_URL: ${PUBLIC_URL:-}
       HOOKRAIL_NATS: *nats-urls
       HOOKRAIL_NATS_USER: worker
       HOOKRAIL_NATS_PASSWORD: ${WORKER_PASSWORD:?run deploy/make-secrets.sh}
@@ -88,6 +100,28 @@ services:
       HOOKRAIL_NATS_USER: consumer
       HOOKRAIL_NATS_PASSWORD: ${CONSUMER_PASSWORD:?run deploy/make-secrets.sh}
     secrets: [seal.key]
+
+  # docker compose --profile gateway up -d
+  gateway:
+    <<: *http
+    profiles: [gateway]
+    command: [gateway, --http=0.0.0.0:8080, --tokens=/run/tokens/tokens.yaml]
+    environment:
+      <<: *gateway-user
+      # It lets approvers read and edit a paused call.
+      HOOKRAIL_STATE_KEY: ${HOOKRAIL_STATE_KEY:?run deploy/make-secrets.sh}
+    ports: ["127.0.0.1:8080:8080"]
+
+  # docker compose --profile proxy up -d
+  proxy:
+    <<: *http
+    profiles: [proxy]
+    command: [proxy, "--upstream=${PROXY_UPSTREAM:-https://api.openai.com}", --http=0.0.0.0:8080, --tokens=/run/tokens/tokens.yaml, --drain=20s]
+    environment:
+      <<: *gateway-user
+      # With none, callers bring their own.
+      HOOKRAIL_UPSTREAM_KEY: ${PROXY_UPSTREAM_KEY:-}
+    ports: ["127.0.0.1:8081:8080"]
 
   prometheus:
     image: prom/prometheus:v3.5.0

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Writes .env and secrets/, which Compose and Kustomize read. It adds what is missing and replaces no secret.
+# Writes .env and secrets/, for Compose, Kustomize and the Secrets of the chart. It adds what is missing and replaces no secret.
 set -eu
 cd "$(dirname "$0")"
 umask 077
@@ -24,5 +24,19 @@ if [ ! -e secrets/seal.key ]; then
   openssl pkey -in secrets/seal.key -pubout -out secrets/seal.key.pub
   # The container's user must read it. The folder keeps this machine's other users out.
   chmod 644 secrets/seal.key secrets/seal.key.pub
+fi
+if [ ! -e secrets/tokens/tokens.yaml ]; then
+  agent=$(openssl rand -hex 32)
+  operator=$(openssl rand -hex 32)
+  mkdir -p secrets/tokens
+  cat >secrets/tokens/tokens.yaml <<END
+# Who may use the gateway, the console and the proxy. docs/http.md describes this file.
+version: 1
+agents:
+  - {tenant: acme, agent: support-bot, token: s$agent}
+operators:
+  - {name: admin, token: s$operator}
+END
+  chmod -R a+rX secrets/tokens
 fi
 echo "The secrets are in $PWD/.env and $PWD/secrets."

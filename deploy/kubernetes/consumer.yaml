@@ -1,3 +1,13 @@
+# Made by render.sh from templates/consumer.yaml. Change the chart, or patch this with Kustomize.
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: consumer
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {app.kubernetes.io/name: consumer}
+---
 # Metrics, observers and the sealer. Each replica serves the whole metrics, and one at a time runs each observer.
 apiVersion: apps/v1
 kind: Deployment
@@ -5,14 +15,25 @@ metadata:
   name: consumer
 spec:
   replicas: 2
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 25%}
   selector:
     matchLabels: {app.kubernetes.io/name: consumer}
   template:
     metadata:
       labels: {app.kubernetes.io/name: consumer}
-      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "8080"}
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "8080"
     spec:
+      # Longer than the drain.
       terminationGracePeriodSeconds: 30
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app.kubernetes.io/name: consumer}
       automountServiceAccountToken: false
       # Kubernetes would otherwise set a variable for each Service, and both programs read variables.
       enableServiceLinks: false
@@ -22,21 +43,15 @@ spec:
         runAsGroup: 65532
         fsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
-      topologySpreadConstraints:
-        - maxSkew: 1
-          topologyKey: kubernetes.io/hostname
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels: {app.kubernetes.io/name: consumer}
       containers:
         - name: consumer
-          image: hookrail
-          args: [consume, --config=/etc/hookrail/hookrail.yaml, --http=0.0.0.0:8080, --seal-key=/run/seal/seal.key]
+          image: "hookrail"
+          args: ["consume","--config=/etc/hookrail/hookrail.yaml","--http=0.0.0.0:8080","--seal-key=/run/seal/seal.key"]
           env:
             - {name: HOOKRAIL_NATS, value: "nats://nats-0.nats-peers:4222,nats://nats-1.nats-peers:4222,nats://nats-2.nats-peers:4222"}
-            - {name: HOOKRAIL_NATS_USER, value: consumer}
+            - {name: HOOKRAIL_NATS_USER, value: "consumer"}
             - name: HOOKRAIL_NATS_PASSWORD
-              valueFrom: {secretKeyRef: {name: hookrail-secrets, key: CONSUMER_PASSWORD}}
+              valueFrom: {secretKeyRef: {name: "hookrail-secrets", key: CONSUMER_PASSWORD}}
           ports:
             - {name: http, containerPort: 8080}
           startupProbe:
@@ -52,8 +67,11 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 3
           resources:
-            requests: {cpu: 250m, memory: 256Mi}
-            limits: {memory: 640Mi}
+            limits:
+              memory: 640Mi
+            requests:
+              cpu: 250m
+              memory: 256Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -65,13 +83,4 @@ spec:
         - name: config
           configMap: {name: hookrail-config}
         - name: seal
-          secret: {secretName: hookrail-seal, defaultMode: 0440}
----
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
-  name: consumer
-spec:
-  maxUnavailable: 1
-  selector:
-    matchLabels: {app.kubernetes.io/name: consumer}
+          secret: {secretName: "hookrail-seal", defaultMode: 0440, items: [{key: seal.key, path: seal.key}]}

@@ -1,4 +1,29 @@
-# Agents connect to nats.hookrail:4222.
+# Made by render.sh from templates/nats.yaml. Change the chart, or patch this with Kustomize.
+# Routes are for the servers alone, and the monitoring port for the kubelet.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: nats
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: nats}
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{port: client}]
+    - ports: [{port: cluster}]
+      from:
+        - podSelector:
+            matchLabels: {app.kubernetes.io/name: nats}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: nats
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {app.kubernetes.io/name: nats}
+---
 apiVersion: v1
 kind: Service
 metadata:
@@ -37,6 +62,12 @@ spec:
     spec:
       # Lame duck mode takes up to 30 s.
       terminationGracePeriodSeconds: 60
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app.kubernetes.io/name: nats}
       automountServiceAccountToken: false
       # Kubernetes would otherwise set a variable for each Service, and both programs read variables.
       enableServiceLinks: false
@@ -46,19 +77,13 @@ spec:
         runAsGroup: 65532
         fsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
-      topologySpreadConstraints:
-        - maxSkew: 1
-          topologyKey: kubernetes.io/hostname
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels: {app.kubernetes.io/name: nats}
       containers:
         - name: nats
-          image: nats:2.15.3-alpine
+          image: "nats:2.15.3-alpine"
           command: [nats-server]
           args: [--config, /etc/nats/single-account.conf]
           envFrom:
-            - secretRef: {name: nats-secrets}
+            - secretRef: {name: "nats-secrets"}
           env:
             - name: NATS_SERVER_NAME
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
@@ -71,7 +96,7 @@ spec:
                 "nats://route:$(NATS_ROUTE_PASSWORD)@nats-1.nats-peers:6222",
                 "nats://route:$(NATS_ROUTE_PASSWORD)@nats-2.nats-peers:6222"]
             - {name: NATS_STORE_DIR, value: /data}
-            - {name: GOMEMLIMIT, value: 1600MiB}
+            - {name: GOMEMLIMIT, value: "1600MiB"}
           ports:
             - {name: client, containerPort: 4222}
             - {name: cluster, containerPort: 6222}
@@ -94,8 +119,11 @@ spec:
               # Lame duck mode. The server then ignores the SIGTERM that follows.
               exec: {command: [sh, -c, "kill -USR2 1 && sleep 1"]}
           resources:
-            requests: {cpu: "1", memory: 2Gi}
-            limits: {memory: 2Gi}
+            limits:
+              memory: 2Gi
+            requests:
+              cpu: "1"
+              memory: 2Gi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -113,28 +141,3 @@ spec:
         accessModes: [ReadWriteOnce]
         resources:
           requests: {storage: 80Gi}
----
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
-  name: nats
-spec:
-  maxUnavailable: 1
-  selector:
-    matchLabels: {app.kubernetes.io/name: nats}
----
-# Routes are for the servers alone, and the monitoring port for the kubelet.
-apiVersion: networking.k8s.io/v1
-kind: NetworkPolicy
-metadata:
-  name: nats
-spec:
-  podSelector:
-    matchLabels: {app.kubernetes.io/name: nats}
-  policyTypes: [Ingress]
-  ingress:
-    - ports: [{port: client}]
-    - ports: [{port: cluster}]
-      from:
-        - podSelector:
-            matchLabels: {app.kubernetes.io/name: nats}

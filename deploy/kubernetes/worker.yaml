@@ -1,9 +1,18 @@
+# Made by render.sh from templates/worker.yaml. Change the chart, or patch this with Kustomize.
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: worker
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: {app.kubernetes.io/name: worker}
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: worker
 spec:
-  # The autoscaler sets the replicas.
   strategy:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 25%}
   selector:
@@ -11,10 +20,18 @@ spec:
   template:
     metadata:
       labels: {app.kubernetes.io/name: worker}
-      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "8080"}
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "8080"
     spec:
-      # Longer than --drain. No preStop wait is needed: a worker leaves the queue group by itself.
+      # Longer than the drain.
       terminationGracePeriodSeconds: 30
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app.kubernetes.io/name: worker}
       automountServiceAccountToken: false
       # Kubernetes would otherwise set a variable for each Service, and both programs read variables.
       enableServiceLinks: false
@@ -24,23 +41,17 @@ spec:
         runAsGroup: 65532
         fsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
-      topologySpreadConstraints:
-        - maxSkew: 1
-          topologyKey: kubernetes.io/hostname
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels: {app.kubernetes.io/name: worker}
       containers:
         - name: worker
-          image: hookrail
-          args: [worker, --config=/etc/hookrail/hookrail.yaml, --http=0.0.0.0:8080, --own-inboxes, --drain=20s]
+          image: "hookrail"
+          args: ["worker","--config=/etc/hookrail/hookrail.yaml","--http=0.0.0.0:8080","--own-inboxes","--drain=20s"]
           env:
             - {name: HOOKRAIL_NATS, value: "nats://nats-0.nats-peers:4222,nats://nats-1.nats-peers:4222,nats://nats-2.nats-peers:4222"}
-            - {name: HOOKRAIL_NATS_USER, value: worker}
+            - {name: HOOKRAIL_NATS_USER, value: "worker"}
             - name: HOOKRAIL_NATS_PASSWORD
-              valueFrom: {secretKeyRef: {name: hookrail-secrets, key: WORKER_PASSWORD}}
+              valueFrom: {secretKeyRef: {name: "hookrail-secrets", key: WORKER_PASSWORD}}
             - name: HOOKRAIL_STATE_KEY
-              valueFrom: {secretKeyRef: {name: hookrail-secrets, key: HOOKRAIL_STATE_KEY}}
+              valueFrom: {secretKeyRef: {name: "hookrail-secrets", key: HOOKRAIL_STATE_KEY}}
           ports:
             - {name: http, containerPort: 8080}
           startupProbe:
@@ -55,10 +66,12 @@ spec:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 5
             timeoutSeconds: 3
-          # No CPU limit: throttling would show in every call's latency.
           resources:
-            requests: {cpu: 500m, memory: 256Mi}
-            limits: {memory: 640Mi}
+            limits:
+              memory: 640Mi
+            requests:
+              cpu: 500m
+              memory: 256Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -82,12 +95,3 @@ spec:
       resource:
         name: cpu
         target: {type: Utilization, averageUtilization: 70}
----
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
-  name: worker
-spec:
-  maxUnavailable: 1
-  selector:
-    matchLabels: {app.kubernetes.io/name: worker}

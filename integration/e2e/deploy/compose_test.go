@@ -4,6 +4,7 @@ package deploy
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 	"time"
@@ -19,7 +20,7 @@ import (
 func (s *stage) loadCompose(variables map[string]string) (*types.Project, error) {
 	return loader.LoadWithContext(s.t.Context(), types.ConfigDetails{
 		WorkingDir: s.dir, ConfigFiles: []types.ConfigFile{{Filename: s.path("compose.yaml")}}, Environment: variables,
-	})
+	}, loader.WithProfiles([]string{"*"}))
 }
 
 func (s *stage) composeContainer(project *types.Project, name, host string) container {
@@ -54,7 +55,9 @@ func TestComposeNeedsItsSecrets(t *testing.T) {
 
 func TestComposeRunsAsProcessesAndPrometheusReadsThem(t *testing.T) {
 	s := newStage(t)
-	project, err := s.loadCompose(s.secrets)
+	variables := map[string]string{"PROXY_UPSTREAM": startProvider(t), "PROXY_UPSTREAM_KEY": providerKey, "PUBLIC_URL": publicURL}
+	maps.Copy(variables, s.secrets)
+	project, err := s.loadCompose(variables)
 	require.NoError(t, err)
 	for name, service := range project.Services {
 		for _, port := range service.Ports {
@@ -73,9 +76,10 @@ func TestComposeRunsAsProcessesAndPrometheusReadsThem(t *testing.T) {
 	s.setUp(s.composeContainer(project, "setup", "setup"))
 
 	// The dashboard has a line for observers, and the shipped chain has none.
+	s.writeChain("config/hookrail.yaml")
 	s.appendTo("config/hookrail.yaml", fmt.Sprintf("observers: [{name: copy, type: file, with: {path: %q}}]\n", s.path("copy.jsonl")))
 	replicas := map[string][]string{}
-	for _, name := range []string{"worker", "consumer"} {
+	for _, name := range []string{"worker", "consumer", "gateway", "proxy"} {
 		service := project.Services[name]
 		for i := range service.GetScale() {
 			host := fmt.Sprint(name, i)
@@ -83,5 +87,8 @@ func TestComposeRunsAsProcessesAndPrometheusReadsThem(t *testing.T) {
 			replicas[name] = append(replicas[name], host)
 		}
 	}
-	s.checkMonitoring(replicas, s.agent("nats-1"))
+	agent := s.agent("nats-1")
+	s.checkGateway("gateway0", agent)
+	s.checkProxy("proxy0")
+	s.checkMonitoring(replicas, agent)
 }

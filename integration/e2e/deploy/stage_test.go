@@ -24,6 +24,8 @@ type stage struct {
 	secrets map[string]string
 	// addresses maps a container's HOST:PORT to the one that stands in for it.
 	addresses map[string]string
+	// caFile is set if NATS has TLS.
+	caFile string
 }
 
 func newStage(t *testing.T) *stage {
@@ -47,9 +49,9 @@ func (s *stage) variables(file string) map[string]string {
 
 // assertOwnSecrets lets a NATS server have the passwords, and Hookrail that of its own user.
 func (s *stage) assertOwnSecrets(c container) {
-	user := c.env["HOOKRAIL_NATS_USER"]
+	user, holdsStateKey := c.env["HOOKRAIL_NATS_USER"], c.args[0] == "worker" || c.args[0] == "gateway"
 	for name, secret := range s.secrets {
-		own := name == strings.ToUpper(user)+"_PASSWORD" || (user == "" && strings.HasSuffix(name, "_PASSWORD")) || (user == "worker" && name == "HOOKRAIL_STATE_KEY")
+		own := name == strings.ToUpper(user)+"_PASSWORD" || (c.args[0] == "--config" && strings.HasSuffix(name, "_PASSWORD")) || (holdsStateKey && name == "HOOKRAIL_STATE_KEY")
 		for _, value := range c.env {
 			assert.False(s.t, !own && strings.Contains(value, secret), "%s is given %s", c.host, name)
 		}
@@ -86,7 +88,7 @@ type container struct {
 	mounts map[string]string
 }
 
-var hostAndPort = regexp.MustCompile(`(0\.0\.0\.0|nats-[\w.-]+):(\d+)`)
+var hostAndPort = regexp.MustCompile(`(0\.0\.0\.0|[\w-]*nats-[\w.-]+):(\d+)`)
 
 // translate changes addresses and mounted paths, and nothing else.
 func (s *stage) translate(c container, text string) string {
@@ -123,7 +125,7 @@ func (s *stage) setUp(c container) {
 
 // agent signs in as one of the shipped agents, and checks that the shipped chain answers it.
 func (s *stage) agent(natsHost string) *agentclient.Client {
-	connection := bus.Connection{URL: s.address(natsHost, "4222"), User: "acme.support-bot", Password: s.secrets["ACME_SUPPORT_BOT_PASSWORD"]}
+	connection := bus.Connection{URL: s.address(natsHost, "4222"), User: "acme.support-bot", Password: s.secrets["ACME_SUPPORT_BOT_PASSWORD"], CAFile: s.caFile}
 	client, err := agentclient.Connect(connection, agentclient.Options{Tenant: "acme", Agent: "support-bot", Timeout: rig.Timeout})
 	require.NoError(s.t, err)
 	s.t.Cleanup(func() { _ = client.Close(s.t.Context()) })
@@ -134,13 +136,14 @@ func (s *stage) agent(natsHost string) *agentclient.Client {
 
 func TestMakeSecretsReplacesNothing(t *testing.T) {
 	s := newStage(t)
-	env, key := s.read(".env"), s.read("secrets/seal.key")
+	env, key, tokens := s.read(".env"), s.read("secrets/seal.key"), s.read(tokensFile)
 	require.NoError(t, os.WriteFile(s.path(".env"), []byte(strings.TrimSpace(env)), 0o600))
 	require.NoError(t, os.WriteFile(s.path("nats/more.conf"), []byte("password: $NEW_BOT_PASSWORD"), 0o600))
 	s.makeSecrets()
 	assert.Regexp(t, "^"+env+`NEW_BOT_PASSWORD=s[0-9a-f]{48}\n$`, s.read(".env"))
 	assert.Contains(t, s.variables("secrets/nats.env"), "NEW_BOT_PASSWORD")
 	assert.Equal(t, key, s.read("secrets/seal.key"))
+	assert.Equal(t, tokens, s.read(tokensFile))
 	for _, name := range []string{".env", "secrets"} {
 		info, err := os.Stat(s.path(name))
 		require.NoError(t, err)
