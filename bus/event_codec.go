@@ -8,6 +8,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/nats-io/nats.go"
+
+	"github.com/hookrail/hookrail/bus/unstable/outline"
 )
 
 // DecodeEvent reads an event in either mode from a message on a call subject.
@@ -178,7 +180,7 @@ func PeekID(msg *nats.Msg) (id string) {
 		text, _ = headerAttributes(msg.Header)
 	}
 	// A bad event is what this is for.
-	_ = read(text, func(r *reader) {
+	_ = readOutline(text, outline.Outline{Text: text}, func(r *reader) {
 		r.object("", func(name []byte) {
 			if string(name) == "id" {
 				id, r.broken = r.name(""), true

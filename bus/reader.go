@@ -11,6 +11,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/hookrail/hookrail/bus/unstable/outline"
 )
 
 // ErrTooLarge marks an event or decision past a limit of size or depth.
@@ -26,6 +28,8 @@ type reader struct {
 	decoder jsontext.Decoder
 	buffer  bytes.Buffer
 	text    []byte
+	// outline is what the decoder reads in place of text.
+	outline outline.Outline
 	err     error
 	// broken is set by a syntax error, after which nothing more can be read.
 	broken bool
@@ -35,29 +39,36 @@ var readers = sync.Pool{New: func() any { return new(reader) }}
 
 // read calls walk, which must consume the one value in text.
 func read(text []byte, walk func(*reader), options ...jsontext.Options) error {
+	return readOutline(text, outline.Of(text), walk, options...)
+}
+
+func readOutline(text []byte, o outline.Outline, walk func(*reader), options ...jsontext.Options) error {
 	r, _ := readers.Get().(*reader)
-	r.reset(text, options)
+	r.reset(text, o, options)
 	walk(r)
 	if !r.broken {
 		if _, err := r.decoder.ReadToken(); !errors.Is(err, io.EOF) {
-			r.fail(fmt.Errorf("more follows the JSON value, near byte %d", r.decoder.InputOffset()))
+			r.fail(fmt.Errorf("more follows the JSON value, near byte %d", r.offset()))
 		}
 	}
 	err := r.err
-	r.reset(nil, nil)
+	r.reset(nil, outline.Outline{}, nil)
 	readers.Put(r)
 	return err
 }
 
-func (r *reader) reset(text []byte, options []jsontext.Options) {
-	r.text, r.err, r.broken = text, nil, false
-	r.buffer = *bytes.NewBuffer(text)
+func (r *reader) reset(text []byte, o outline.Outline, options []jsontext.Options) {
+	r.text, r.outline, r.err, r.broken = text, o, nil, false
+	r.buffer = *bytes.NewBuffer(o.Text)
 	if len(options) == 0 {
 		r.decoder.Reset(&r.buffer, allowLoneSurrogates)
 		return
 	}
 	r.decoder.Reset(&r.buffer, allowLoneSurrogates, options[0])
 }
+
+// offset returns how far into text the decoder has come.
+func (r *reader) offset() int { return r.outline.Offset(r.decoder.InputOffset()) }
 
 func (r *reader) fail(err error) {
 	if r.err == nil {
@@ -67,11 +78,11 @@ func (r *reader) fail(err error) {
 
 func (r *reader) failSyntax(path string, err error) {
 	r.broken = true
-	offset := r.decoder.InputOffset()
+	offset := r.offset()
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		offset = syntax.ByteOffset
+		offset = r.outline.Offset(syntax.ByteOffset)
 	}
-	rest := bytes.TrimLeft(r.text[min(offset, int64(len(r.text))):], "-")
+	rest := bytes.TrimLeft(r.text[min(offset, len(r.text)):], "-")
 	what := "invalid JSON"
 	switch {
 	case errors.Is(err, jsontext.ErrDuplicateName):
@@ -94,8 +105,8 @@ func (r *reader) value(path string) JSON {
 		r.failSyntax(path, err)
 		return nil
 	}
-	end := int(r.decoder.InputOffset())
-	return r.text[end-len(value) : end : end]
+	start, end := r.outline.Offset(r.decoder.InputOffset()-int64(len(value))), r.offset()
+	return r.text[start:end:end]
 }
 
 // typed returns the next value if it starts with one of the given bytes. Null counts as absent.
@@ -118,7 +129,7 @@ func (r *reader) object(path string, each func(name []byte)) JSON {
 		return r.rawObject(path)
 	}
 	r.token(path)
-	start := int(r.decoder.InputOffset()) - 1
+	start := r.offset() - 1
 	for !r.broken && r.decoder.PeekKind() != '}' {
 		if name := r.value(path); name != nil {
 			each(unquote(name))
@@ -127,7 +138,7 @@ func (r *reader) object(path string, each func(name []byte)) JSON {
 	if r.token(path); r.broken {
 		return nil
 	}
-	end := int(r.decoder.InputOffset())
+	end := r.offset()
 	return r.text[start:end:end]
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/outline"
 )
 
 // Object is a JSON object that keeps its members' order, spelling and spacing,
@@ -20,7 +21,7 @@ func ObjectOf(text []byte) Object {
 		return nil
 	}
 	o := make(Object, 0, 8)
-	if !scan(text, func(m Member) bool { o = append(o, m); return true }) {
+	if !scan(text, outline.Of(text), func(m Member) bool { o = append(o, m); return true }) {
 		return nil
 	}
 	return o
@@ -29,7 +30,7 @@ func ObjectOf(text []byte) Object {
 // Items returns nil for anything but one list.
 func Items(text []byte) []bus.JSON {
 	items := []bus.JSON{}
-	if Kind(text) != '[' || !scan(text, func(m Member) bool { items = append(items, m.Value); return true }) {
+	if Kind(text) != '[' || !scan(text, outline.Of(text), func(m Member) bool { items = append(items, m.Value); return true }) {
 		return nil
 	}
 	return items

@@ -17,6 +17,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/outline"
 )
 
 // Member is a member of an object, or an item of a list with its index as its name.
@@ -39,16 +40,16 @@ var (
 
 // scan yields an object's members or a list's items, the latter with no names.
 // It reports whether it read all of text, and found it to be one such value.
-func scan(text []byte, yield func(Member) bool) bool {
+func scan(text []byte, o outline.Outline, yield func(Member) bool) bool {
 	kind := Kind(text)
 	if kind != '{' && kind != '[' {
 		return false
 	}
 	decoder := decoders.Get().(*jsontext.Decoder)
 	defer decoders.Put(decoder)
-	decoder.Reset(bytes.NewBuffer(text), lenient)
+	decoder.Reset(bytes.NewBuffer(o.Text), lenient)
 	_, _ = decoder.ReadToken()
-	for start := int(decoder.InputOffset()); decoder.PeekKind() != '}' && decoder.PeekKind() != ']'; {
+	for start := o.Offset(decoder.InputOffset()); decoder.PeekKind() != '}' && decoder.PeekKind() != ']'; {
 		var name string
 		value, err := decoder.ReadValue()
 		if err == nil && kind == '{' {
@@ -58,22 +59,23 @@ func scan(text []byte, yield func(Member) bool) bool {
 		if err != nil {
 			return false
 		}
-		end := int(decoder.InputOffset())
+		begin, end := o.Offset(decoder.InputOffset()-int64(len(value))), o.Offset(decoder.InputOffset())
 		next := len(text) - len(bytes.TrimLeft(text[end:], spaces))
-		if !yield(Member{name, text[end-len(value) : end : end], end, text[start : end-len(value)], text[end:next]}) {
+		if !yield(Member{name, text[begin:end:end], end, text[start:begin], text[end:next]}) {
 			return false
 		}
 		start = next + len(",")
 	}
 	_, err := decoder.ReadToken()
-	return err == nil && len(bytes.TrimLeft(text[decoder.InputOffset():], spaces)) == 0
+	return err == nil && len(bytes.TrimLeft(text[o.Offset(decoder.InputOffset()):], spaces)) == 0
 }
 
 // Children yields the members of an object or the items of a list. Other values have none.
 func Children(parent bus.JSON) iter.Seq[Member] {
 	return func(yield func(Member) bool) {
 		index, isList := 0, Kind(parent) == '['
-		scan(parent, func(child Member) bool {
+		// Most callers stop early, so making an outline would not pay.
+		scan(parent, outline.Outline{Text: parent}, func(child Member) bool {
 			if isList {
 				child.Name, child.head = strconv.Itoa(index), nil
 				index++

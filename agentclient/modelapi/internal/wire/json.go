@@ -46,7 +46,19 @@ func number[N int | int64](n N) bus.JSON { return strconv.AppendInt(nil, int64(n
 
 // same reports whether two values differ in nothing but spacing.
 func same(a, b bus.JSON) bool {
-	return bytes.Equal(a, b) || a != nil && b != nil && bytes.Equal(bus.Compact(a), bus.Compact(b))
+	if bytes.Equal(a, b) {
+		return true
+	}
+	for i := range min(len(a), len(b)) {
+		if a[i] != b[i] {
+			// Unless one has a space at the first difference, there is no need to read on.
+			if a[i] > ' ' && b[i] > ' ' {
+				return false
+			}
+			break
+		}
+	}
+	return a != nil && b != nil && bytes.Equal(bus.Compact(a), bus.Compact(b))
 }
 
 // pieces joins JSON strings without decoding them, so that an emoji whose halves

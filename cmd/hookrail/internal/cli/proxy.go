@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"os"
+	"runtime"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -30,7 +31,13 @@ func newProxyCommand() *cobra.Command {
 		Example: "  hookrail proxy --upstream https://api.openai.com     # OPENAI_BASE_URL=http://127.0.0.1:8081/v1\n" +
 			"  hookrail proxy --upstream https://api.anthropic.com  # ANTHROPIC_BASE_URL=http://127.0.0.1:8081",
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return f.service.run(cmd, f.start) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			// With a live heap of a few MiB, the collector would run for every large call. This ballast is
+			// never touched, and unlike a higher GOGC it does not multiply the heap when that is large.
+			ballast := make([]byte, 32<<20)
+			defer runtime.KeepAlive(ballast)
+			return f.service.run(cmd, f.start)
+		},
 	}
 	flags := cmd.Flags()
 	f.service.register(cmd, "127.0.0.1:8081", "where the proxy listens, as `HOST:PORT`; beyond loopback it needs --tokens")

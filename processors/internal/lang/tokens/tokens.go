@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/outline"
 )
 
 const (
@@ -20,20 +21,41 @@ const (
 // Estimate counts a token for every four characters of a prompt's text.
 func Estimate(prompt bus.JSON) int64 {
 	var chars int64
-	for text := range Texts(prompt) {
-		chars += int64(utf8.RuneCountInString(text))
+	for value := range values(prompt) {
+		chars += int64(countChars(value))
 	}
 	return (chars + charsPerToken - 1) / charsPerToken
+}
+
+// countChars counts the characters of a number or a string. Most strings need no decoding for that.
+func countChars(value bus.JSON) int {
+	if value[0] != '"' || bytes.Contains(value, []byte(`\u`)) {
+		return utf8.RuneCountInString(bus.Text(value))
+	}
+	return utf8.RuneCount(value) - len(`""`) - bytes.Count(value, []byte(`\`)) + bytes.Count(value, []byte(`\\`))
 }
 
 // Texts yields the strings and numbers in a prompt. It leaves out keys, and
 // base64 media, which providers do not charge for by its length.
 func Texts(prompt bus.JSON) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		decoder := jsontext.NewDecoder(bytes.NewBuffer(prompt), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+		for value := range values(prompt) {
+			if !yield(bus.Text(value)) {
+				return
+			}
+		}
+	}
+}
+
+// values is Texts, with each as it is written.
+func values(prompt bus.JSON) iter.Seq[bus.JSON] {
+	return func(yield func(bus.JSON) bool) {
+		o := outline.Of(prompt)
+		decoder := jsontext.NewDecoder(bytes.NewBuffer(o.Text), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 		// keys has, for each depth, the name of the member that is being read.
 		keys := []string{""}
 		for {
+			start := o.Offset(decoder.InputOffset())
 			token, err := decoder.ReadToken()
 			if err != nil {
 				return
@@ -42,10 +64,10 @@ func Texts(prompt bus.JSON) iter.Seq[string] {
 			case '{', '[':
 				keys = append(keys[:depth], keys[depth-1])
 			case '"', '0':
-				text := token.String()
+				value := bytes.TrimLeft(prompt[start:o.Offset(decoder.InputOffset())], ",: \t\r\n")
 				if within, read := decoder.StackIndex(depth); within == '{' && read%2 == 1 {
-					keys[depth] = text
-				} else if !isMedia(keys[depth], text) && !yield(text) {
+					keys[depth] = token.String()
+				} else if !isMedia(keys[depth], value) && !yield(value) {
 					return
 				}
 			}
@@ -53,7 +75,11 @@ func Texts(prompt bus.JSON) iter.Seq[string] {
 	}
 }
 
-func isMedia(key, text string) bool {
+func isMedia(key string, value bus.JSON) bool {
+	if len(value) < minMediaBytes || bytes.IndexByte(value, ' ') >= 0 {
+		return false
+	}
+	text := bus.Text(value)
 	if len(text) < minMediaBytes || strings.ContainsFunc(text, func(r rune) bool { return r == ' ' || r >= utf8.RuneSelf }) {
 		return false
 	}

@@ -25,3 +25,11 @@ func TestMediaIsNotCountedAsText(t *testing.T) {
 	assert.EqualValues(t, 100_000, estimate(`[{"images":[]},"%s"]`, image), "a name ends with its object")
 	assert.EqualValues(t, 1000, estimate(`{"data":"%s"}`, strings.Repeat("你好世界", 1000)), "text with no spaces is not base64")
 }
+
+func TestAnEscapeCountsAsOneCharacter(t *testing.T) {
+	for _, fourChars := range []string{`a\n\"é`, `\\\\\n\\`, `\\u\\\"`, `\u00e9\ud83d\ude00\t\/`} {
+		for _, times := range []int{1, 200} {
+			assert.EqualValues(t, times, Estimate([]byte(`{"a": ["`+strings.Repeat(fourChars, times)+`"]}`)), fourChars)
+		}
+	}
+}
