@@ -18,7 +18,7 @@ const (
 	// blockedRetry is how soon an operation looks again at a row that another batch holds.
 	blockedRetry = 2 * time.Millisecond
 	// A round trip costs as much as several operations. So after a batch of busyBatch
-	// or more, the next waits until it has gatherOps, for gatherFor at most.
+	// or more, the next waits until it has as many, or gatherOps, for gatherFor at most.
 	busyBatch = 4
 	gatherOps = 24
 	gatherFor = 4 * time.Millisecond
@@ -56,8 +56,9 @@ type operation[H Head, R any] struct {
 type queue[H Head, R any] struct {
 	head string
 	ops  []*operation[H, R]
-	// gathered is set while the queue waits for more operations.
+	// gathered is set while the queue waits until it has wanted operations.
 	gathered chan struct{}
+	wanted   int
 	// failure is why the last batch failed, for callers that give up waiting.
 	failure atomic.Pointer[error]
 }
@@ -81,7 +82,7 @@ func (s *Store[H, R]) Submit(op Op[H, R]) *Future {
 	}
 	f.failure, q.ops = &q.failure, append(q.ops, &operation[H, R]{Op: op, Future: f})
 	s.queued++
-	if len(q.ops) >= gatherOps && q.gathered != nil {
+	if len(q.ops) >= q.wanted && q.gathered != nil {
 		close(q.gathered)
 		q.gathered = nil
 	}
@@ -102,14 +103,14 @@ func (s *Store[H, R]) fill(q *queue[H, R], ops []*operation[H, R]) []*operation[
 	return ops
 }
 
-// gather returns when a batch's worth of operations is waiting, or after gatherFor.
-func (s *Store[H, R]) gather(q *queue[H, R]) {
+// gather returns when the wanted number of operations is waiting, or after gatherFor.
+func (s *Store[H, R]) gather(q *queue[H, R], wanted int) {
 	gathered := make(chan struct{})
 	s.mu.Lock()
-	if len(q.ops) >= gatherOps {
+	if len(q.ops) >= wanted {
 		close(gathered)
 	} else {
-		q.gathered = gathered
+		q.gathered, q.wanted = gathered, wanted
 	}
 	s.mu.Unlock()
 	select {
@@ -148,7 +149,8 @@ func (s *Store[H, R]) drain(q *queue[H, R]) {
 			if watched == nil && s.heads.get(q.head).shared {
 				watched, stopWatching = s.rows.Watch(q.head)
 			}
-			s.gather(q)
+			// A few callers that wait for their answers could never fill a larger batch.
+			s.gather(q, min(count, gatherOps))
 		}
 	}
 }
