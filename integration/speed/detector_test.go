@@ -40,7 +40,7 @@ func BenchmarkDetector(b *testing.B) {
 		"released": buildDetector(b, released, strings.Replace(detectorProgram, "lang/detect", "detect", 1)),
 		"current":  buildDetector(b, rig.Root(), detectorProgram),
 	}
-	texts, err := json.Marshal(mixedTexts(b, 240, 4000))
+	texts, err := json.Marshal(mixedTexts(b, 150, 4000))
 	require.NoError(b, err)
 	inRounds(b, []row{{"The detector's speed, against its own at " + releasedCommit, "current MB/s", "released MB/s", 3, false}}, func(f figures) {
 		hits := map[string][]string{}
