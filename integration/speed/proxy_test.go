@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"runtime"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -51,15 +50,16 @@ func provide(w http.ResponseWriter, r *http.Request) {
 	fmt.Fprint(w, chunk+`[{"index":0,"delta":{},"finish_reason":"stop"}]}`+"\n\n"+chunk+"[],"+usage+"\n\ndata: [DONE]\n\n")
 }
 
-// startLiteLLM gives it a process for each core.
-func startLiteLLM(b *testing.B, provider string) string {
-	port, workers := rig.FreePort(b), runtime.NumCPU()
-	process := rig.Start(b, []string{"LITELLM_LOCAL_MODEL_COST_MAP=True", "PROVIDER_URL=" + provider + "/v1"}, *liteLLM,
-		"--config", "testdata/litellm.yaml", "--host", "127.0.0.1", "--port", port, "--num_workers", strconv.Itoa(workers), "--telemetry", "False")
-	// A kill would leave its workers running.
-	b.Cleanup(func() { process.Stop() })
-	process.Await(fmt.Sprintf(`(?s)(Application startup complete.*){%d}`, workers))
-	return "http://127.0.0.1:" + port
+// startLiteLLM starts one for each core, as a Python process uses only one.
+func startLiteLLM(b *testing.B, provider string) (urls []string) {
+	for range runtime.NumCPU() {
+		port := rig.FreePort(b)
+		process := rig.Start(b, []string{"LITELLM_LOCAL_MODEL_COST_MAP=True", "PROVIDER_URL=" + provider + "/v1"}, *liteLLM,
+			"--config", "testdata/litellm.yaml", "--host", "127.0.0.1", "--port", port, "--telemetry", "False")
+		process.Await("Uvicorn running on")
+		urls = append(urls, "http://127.0.0.1:"+port)
+	}
+	return urls
 }
 
 // chatCall is one kind of call to Chat Completions.
@@ -90,10 +90,10 @@ func BenchmarkProxy(b *testing.B) {
 	worker := d.addWorker(proxyChain)
 	proxy := rig.Start(b, nil, rig.Hookrail(b), "proxy", "--nats", d.server.URL, "--http", listen, "--upstream", provider.URL+"/masked")
 	proxy.Await("msg=ready")
-	urls := map[string]string{"hookrail": "http://" + listen}
+	systems := map[string][]string{"hookrail": {"http://" + listen}}
 	processes := map[string]map[string]int{"hookrail": {"server": d.server.PID(), "worker": worker.PID(), "proxy": proxy.PID()}}
 	if *liteLLM != "" {
-		urls["litellm"] = startLiteLLM(b, provider.URL+"/masked")
+		systems["litellm"] = startLiteLLM(b, provider.URL+"/masked")
 	}
 	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: proxyCallers}}
 	b.Cleanup(client.CloseIdleConnections)
@@ -102,9 +102,11 @@ func BenchmarkProxy(b *testing.B) {
 	small, large := mixedMessages(b, 3, 550), mixedMessages(b, 99, 1800)
 	for _, c := range []chatCall{{"2 KB plain", "", small}, {"2 KB streamed", streamed, small}, {"200 KB plain", "", large}, {"200 KB streamed", streamed, large}} {
 		b.Run(c.name, func(b *testing.B) {
-			calls := func(url string) func(int64) error { return func(n int64) error { return c.send(client, url, n) } }
-			for _, url := range urls {
-				closedLoop(b, proxyCallers, *measure/4, calls(url))
+			calls := func(urls ...string) func(int64) error {
+				return func(n int64) error { return c.send(client, urls[n%int64(len(urls))], n) }
+			}
+			for _, urls := range systems {
+				closedLoop(b, proxyCallers, *measure/4, calls(urls...))
 			}
 			inRounds(b, []row{
 				{"`proxy`, " + c.name + ": added p50, against LiteLLM", "hookrail added p50 µs", "litellm added p50 µs", 0.1, true},
@@ -113,10 +115,10 @@ func BenchmarkProxy(b *testing.B) {
 			}, func(f figures) {
 				f["prompt KB"] = float64(len(c.prompt.appendTo(nil, 0))) / 1000
 				direct := closedLoop(b, 1, *measure/10, calls(provider.URL))
-				for name, url := range urls {
-					alone := closedLoop(b, 1, *measure*3/4, calls(url))
+				for name, urls := range systems {
+					alone := closedLoop(b, 1, *measure*3/4, calls(urls...))
 					f[name+" added p50 µs"], f[name+" added p99 µs"], f[name+" calls alone"] = alone.p50-direct.p50, alone.p99-direct.p99, float64(alone.calls)
-					f[name+" rate"] = f.withCPU(b, name, processes[name], func() measured { return closedLoop(b, proxyCallers, *measure/2, calls(url)) }).rate
+					f[name+" rate"] = f.withCPU(b, name, processes[name], func() measured { return closedLoop(b, proxyCallers, *measure/2, calls(urls...)) }).rate
 				}
 			})
 		})
