@@ -71,6 +71,27 @@ func TestEveryFormOfToolCallIsChecked(t *testing.T) {
 	}
 }
 
+func TestAStreamCarriesTheCallThatWasChecked(t *testing.T) {
+	hooks := hooktest.Serve(t, "hooks: [{name: no, type: deny, tools: [rm]}]")
+	chunk := func(delta string) string { return `data: {"choices":[{"index":0,"delta":` + delta + "}]}\n\n" }
+	for _, form := range []string{`{"tool_calls":[{"index":0,"function":CALL}]}`, `{"function_call":CALL}`} {
+		stream := chunk(`{"role":"assistant","content":"Now."}`) +
+			chunk(strings.Replace(form, "CALL", `{"name":"ls","arguments":""}`, 1)) +
+			chunk(strings.Replace(form, "CALL", `{"name":"rm","arguments":"{}"}`, 1)) +
+			chunk(`{},"finish_reason":"tool_calls"`) + "data: [DONE]\n\n"
+		for _, options := range []modelapi.Options{checking, {CheckToolCalls: true, PassStreams: true}, {CheckToolCalls: true, HoldStreams: true}} {
+			got := newSetup(t, hooks, options, replying(200, stream)).post(chatPath, streaming)
+			assert.Contains(t, got.body, `{"name":"lsrm","arguments":"{}"}`)
+			assert.Equal(t, 1, strings.Count(got.body, `"name"`), got.body)
+		}
+	}
+	for api, path := range paths {
+		stream := fixture(t, api+".sse")
+		got := newSetup(t, hooks, checking, replying(200, stream)).post(path, streaming)
+		assert.JSONEq(t, read(t, api, stream).output, read(t, api, got.body).output, api)
+	}
+}
+
 func TestAnApprovedToolCallPassesOnceWhenTheModelMakesItAgain(t *testing.T) {
 	hooks := hooktest.Serve(t, "hooks: [{name: ask, type: approval, tools: [send_email]}]")
 	post := func(id string) reply {

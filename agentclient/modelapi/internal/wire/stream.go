@@ -195,6 +195,14 @@ func (s *Stream) Reply() (*Reply, error) {
 	if err != nil {
 		return nil, err
 	}
+	if s.request.CheckTool != nil {
+		// Clients differ in how they join a call's events, so they get new ones, made from the call that is checked.
+		for i, item := range body.Items(s.request.api.items) {
+			if holdsCall(rawjson.ObjectOf(item)) {
+				unseen = append(unseen, i)
+			}
+		}
+	}
 	s.unseen, body = unseen, body.With(straysMember, nil)
 	output := view(body, s.request.api.envelope)
 	if len(s.strays) > 0 {

@@ -42,6 +42,12 @@ func (check ToolCheck) apply(id, tool string, holder object, name string) (objec
 	return holder.With(name, decided), ""
 }
 
+// holdsCall reports whether a choice, a content block or an output item has a tool call.
+func holdsCall(item object) bool {
+	message := item.Object("message")
+	return len(message.Items("tool_calls")) > 0 || message.Has("function_call") || isToolUse(item) || argumentsOf(item) != ""
+}
+
 func checkChatCalls(reply object, check ToolCheck) object {
 	return reply.With("choices", mapItems(reply.Get("choices"), func(_ int, choice object) object {
 		message := choice.Object("message")
