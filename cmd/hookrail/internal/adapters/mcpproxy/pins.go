@@ -51,11 +51,13 @@ type pin struct {
 	Withheld bus.JSON `json:"withheld,omitzero"`
 }
 
-// OpenPins reads the file at path, or makes it. With accept, the definitions that were
+// OpenPins reads the file at path, or makes it. With accept, it must exist: the definitions that were
 // withheld are pinned now, and so is each tool's first definition in this process.
 func OpenPins(path string, accept bool, logger *slog.Logger) (*Pins, error) {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
+	} else if accept && errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s does not exist, so there is nothing to accept", path)
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err

@@ -93,3 +93,10 @@ func TestAPinFileAsPeopleSaveIt(t *testing.T) {
 		}
 	}
 }
+
+func TestAcceptingNeedsThePinFile(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "nope")
+	_, err := OpenPins(filepath.Join(dir, "typo.json"), true, slog.New(slog.DiscardHandler))
+	require.ErrorContains(t, err, "typo.json does not exist")
+	assert.NoDirExists(t, dir)
+}
