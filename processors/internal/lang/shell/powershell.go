@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"unicode"
@@ -332,5 +333,25 @@ func (r *psReader) command(input *psValue) psValue {
 	}
 	r.invoke(guesses)
 	r.input, r.piped = outerInput, outerPiped
-	return psComputed
+	return r.output(guesses, input)
+}
+
+// output is what a command gives. It is unknown, but may hold what the command only passes on.
+func (r *psReader) output(words []string, input *psValue) psValue {
+	if len(words) == 0 {
+		return psComputed
+	}
+	var items []string
+	name := programName(words[0])
+	if name = cmp.Or(cmdletOf(name), name); name == "write-output" {
+		items = slices.Clone(words[1:])
+	}
+	if input != nil && listed("write-output where-object select-object sort-object sort tee-object get-unique", name) {
+		items = append(items, input.guess)
+	}
+	guess := strings.Join(append(items, psComputed.guess), fieldBreak)
+	if !r.spend(len(guess)) {
+		return psComputed
+	}
+	return psValue{psComputed.text, guess}
 }

@@ -140,8 +140,12 @@ func (r *psReader) operand() (value psValue) {
 		value = r.block()
 	case r.at("["):
 		r.typeName()
-	case r.take("$"), r.take("@"):
+	case r.take("$"):
 		value = r.variable()
+	case r.take("@"):
+		// Splatting gives parameters that the text does not show. A word such as @types/node is none.
+		value = r.variable()
+		r.found.opaque = r.found.opaque || r.atEnd() || r.at(" >")
 	default:
 		value = psLiteral(r.takeWhile("."))
 	}

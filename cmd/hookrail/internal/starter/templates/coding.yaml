@@ -52,7 +52,7 @@ hooks:
       reason: *env
 
   # A script is opaque when its text does not show what it runs. Most are everyday work, such
-  # as python -c or source venv/bin/activate. This denies one that mentions .env, or a push
+  # as python -c or source venv/bin/activate. This denies one that mentions .env, or the word push
   # outside its plain git commands, or that runs text made on the spot: eval, $command,
   # git $command, or a pipe into a shell.
   - name: no-hidden-commands
@@ -61,8 +61,11 @@ hooks:
       tool.annotations.kind == "shell" && opaque(tool.args.command) && (
         tool.args.command.replace(".env.example", "").matches(r"(?i)(^|[^\w.)])\.env\b") ||
         (tool.args.command.matches(r"(?is)\bgit\b.*\bpush\b") &&
-          tool.args.command.lowerAscii().split("push").size() >
-          commands(tool.args.command).filter(words, words[0] == "git").flatten().join(" ").lowerAscii().split("push").size()) ||
+          cel.bind(pushes,
+            [tool.args.command, commands(tool.args.command).filter(words, words[0] == "git").flatten().join(" ")].map(text,
+              cel.bind(parts, text.lowerAscii().split("push"),
+                lists.range(parts.size() - 1).filter(i, !parts[i].matches(r"\w$") && !parts[i + 1].matches(r"^\w")).size())),
+            pushes[0] > pushes[1])) ||
         commands(tool.args.command).exists(words,
           words[0] in ["eval", "invoke-expression"] || words[0].startsWith("$") ||
           words[0].matches(r"(^|/)(git|(ba|da|k|z)?sh)$") && (
