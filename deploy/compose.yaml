@@ -119,8 +119,8 @@ services:
     command: [proxy, "--upstream=${PROXY_UPSTREAM:-https://api.openai.com}", --http=0.0.0.0:8080, --tokens=/run/tokens/tokens.yaml, --drain=20s]
     environment:
       <<: *gateway-user
-      # With none, callers bring their own.
-      HOOKRAIL_UPSTREAM_KEY: ${PROXY_UPSTREAM_KEY:-}
+      # Taken from .env, and left unset if it is not there: callers then bring their own.
+      HOOKRAIL_UPSTREAM_KEY:
     ports: ["127.0.0.1:8081:8080"]
 
   prometheus:

@@ -27,7 +27,9 @@ func (s *stage) composeContainer(project *types.Project, name, host string) cont
 	service := project.Services[name]
 	c := container{host: host, args: service.Command, env: map[string]string{}, mounts: map[string]string{}}
 	for variable, value := range service.Environment {
-		c.env[variable] = *value
+		if value != nil {
+			c.env[variable] = *value
+		}
 	}
 	for _, volume := range service.Volumes {
 		if c.mounts[volume.Target] = volume.Source; volume.Type == types.VolumeTypeVolume {
@@ -55,7 +57,7 @@ func TestComposeNeedsItsSecrets(t *testing.T) {
 
 func TestComposeRunsAsProcessesAndPrometheusReadsThem(t *testing.T) {
 	s := newStage(t)
-	variables := map[string]string{"PROXY_UPSTREAM": startProvider(t), "PROXY_UPSTREAM_KEY": providerKey, "PUBLIC_URL": publicURL}
+	variables := map[string]string{"PROXY_UPSTREAM": startProvider(t), "HOOKRAIL_UPSTREAM_KEY": providerKey, "PUBLIC_URL": publicURL}
 	maps.Copy(variables, s.secrets)
 	project, err := s.loadCompose(variables)
 	require.NoError(t, err)

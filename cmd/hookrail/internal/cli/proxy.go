@@ -19,6 +19,8 @@ type proxyFlags struct {
 	config  proxy.Config
 
 	upstream, keyFile string
+	// wantsKey is set if a flag or variable for the key is there, even an empty one.
+	wantsKey bool
 }
 
 func newProxyCommand() *cobra.Command {
@@ -32,6 +34,10 @@ func newProxyCommand() *cobra.Command {
 			"  hookrail proxy --upstream https://api.anthropic.com  # ANTHROPIC_BASE_URL=http://127.0.0.1:8081",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			for _, name := range []string{"upstream-key", "upstream-key-file"} {
+				_, isSet := os.LookupEnv(cmdline.VariableFor(name))
+				f.wantsKey = f.wantsKey || isSet || cmd.Flags().Changed(name)
+			}
 			// With a live heap of a few MiB, the collector would run for every large call. This ballast is
 			// never touched, and unlike a higher GOGC it does not multiply the heap when that is large.
 			ballast := make([]byte, 32<<20)
@@ -81,8 +87,10 @@ func (f *proxyFlags) check() (err error) {
 func (f *proxyFlags) key() (string, error) {
 	flag, text := "--upstream-key", f.config.Key
 	switch {
-	case f.keyFile == "" && text == "":
+	case !f.wantsKey:
 		return "", nil
+	case f.keyFile == "" && text == "":
+		return "", usageErrorf("--upstream-key, --upstream-key-file or the variable of one is set but empty: give it a value, or unset it")
 	case f.keyFile != "" && text != "":
 		return "", usageErrorf("give --upstream-key (or HOOKRAIL_UPSTREAM_KEY) or --upstream-key-file, not both")
 	case f.keyFile != "":

@@ -3,10 +3,13 @@ package proxy
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"golang.org/x/text/transform"
 
@@ -17,7 +20,7 @@ import (
 var keyHeaders = [...]string{"Authorization", "X-Api-Key", "Api-Key"}
 
 const (
-	// shortestSecret is the least of a key that is hidden. A shorter key, as local servers take, is also an ordinary word.
+	// shortestSecret is the length of the shortest key that is hidden. A shorter one, as local servers take, is also an ordinary word.
 	shortestSecret = 8
 	// longestKey fits the buffer of a transform.Reader.
 	longestKey = 3 << 10
@@ -25,6 +28,9 @@ const (
 
 const keyRefused = `{"type":"error","error":{"type":"authentication_error","code":"provider_error",` +
 	`"message":"The provider refused the key that the proxy holds."}}`
+
+const callForbidden = `{"type":"error","error":{"type":"permission_error","code":"provider_error",` +
+	`"message":"The provider does not allow this call with the key that the proxy holds."}}`
 
 // ParseKey reads a provider's key as it was saved. Its errors do not quote it.
 func ParseKey(text string) (string, error) {
@@ -50,7 +56,7 @@ func (k keyHolder) RoundTrip(req *http.Request) (*http.Response, error) {
 	response, err := k.base.RoundTrip(k.withKey(req))
 	if err != nil {
 		// An error about a malformed response quotes it.
-		return nil, errors.New(string(k.hideParts([]byte(err.Error()))))
+		return nil, errors.New(string(k.hide([]byte(err.Error()))))
 	}
 	for _, values := range response.Header {
 		for i, value := range values {
@@ -94,9 +100,17 @@ func (k keyHolder) withKey(req *http.Request) *http.Request {
 
 func (k keyHolder) hiddenBody(response *http.Response) (io.ReadCloser, error) {
 	body := response.Body
+	var text []byte
 	switch encoding := response.Header.Get("Content-Encoding"); {
 	case encoding != "" && encoding != "identity":
 		return nil, errors.New("its reply has a Content-Encoding that was not asked for")
+	case response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden:
+		// These quote parts of a key, and would send the caller to mend its own.
+		response.Header.Del("Www-Authenticate")
+		response.Header.Set("Content-Type", "application/json")
+		if text = []byte(keyRefused); response.StatusCode == http.StatusForbidden {
+			text = []byte(callForbidden)
+		}
 	case response.StatusCode == http.StatusSwitchingProtocols || len(k.key) < shortestSecret:
 		return body, nil
 	case response.StatusCode < http.StatusBadRequest:
@@ -104,30 +118,33 @@ func (k keyHolder) hiddenBody(response *http.Response) (io.ReadCloser, error) {
 			io.Reader
 			io.Closer
 		}{transform.NewReader(body, keyMask{key: []byte(k.key)}), body}, nil
-	}
-	text, err := io.ReadAll(io.LimitReader(body, bus.MaxEventBytes))
-	if err != nil {
-		return nil, err
-	}
-	// A 401 quotes the ends of a key, and would send the caller to mend its own.
-	if text = k.hideParts(text); response.StatusCode == http.StatusUnauthorized {
-		response.Header.Set("Content-Type", "application/json")
-		text = []byte(keyRefused)
+	default:
+		sent, err := io.ReadAll(io.LimitReader(body, bus.MaxEventBytes))
+		if err != nil {
+			return nil, err
+		}
+		text = k.hide(sent)
 	}
 	response.ContentLength = int64(len(text))
 	response.Header.Set("Content-Length", strconv.Itoa(len(text)))
 	return io.NopCloser(bytes.NewReader(text)), body.Close()
 }
 
-// hideParts stars out every stretch of the key in text, as an error may quote it escaped or cut short.
-func (k keyHolder) hideParts(text []byte) []byte {
-	hidden := bytes.Clone(text)
-	for i := 0; i+shortestSecret <= len(text); i++ {
-		if strings.Contains(k.key, string(text[i:i+shortestSecret])) {
-			copy(hidden[i:], strings.Repeat("*", shortestSecret))
+// hide stars out the key in an error, also with its punctuation escaped as in a URL or JSON. It hides only
+// the whole key: errors quote what callers send, so hiding a part would confirm their guesses one by one.
+func (k keyHolder) hide(text []byte) []byte {
+	if len(k.key) < shortestSecret {
+		return text
+	}
+	var pattern strings.Builder
+	for _, c := range k.key {
+		if unicode.IsLetter(c) || unicode.IsDigit(c) {
+			pattern.WriteRune(c)
+		} else {
+			fmt.Fprintf(&pattern, `(?i:\\*\x%02[1]x|(?:%%|\\+u00)%02[1]x)`, c)
 		}
 	}
-	return hidden
+	return regexp.MustCompile(pattern.String()).ReplaceAllLiteral(text, bytes.Repeat([]byte("*"), len(k.key)))
 }
 
 // keyMask stars out the key in a body. It holds back only an end that could start the key, so events are not delayed.

@@ -28,10 +28,10 @@ func TestTheKeyGoesWhereTheSDKPutItsOwnAndNeverComesBack(t *testing.T) {
 		w.WriteHeader(status)
 		text := "bad " + providerKey
 		if status >= 400 {
-			text += " " + url.QueryEscape(providerKey) + " " + providerKey[:14] + "..."
+			text += " " + url.QueryEscape(providerKey) + " " + strings.NewReplacer("/", `\/`, "+", `\u002B`).Replace(providerKey)
 		}
-		if status == 401 {
-			text += "sk-****9x7q"
+		if status == 401 || status == 403 {
+			text += providerKey[:14] + "****9x7q"
 		}
 		zipped := gzip.NewWriter(w)
 		_, _ = io.WriteString(zipped, text)
@@ -42,7 +42,7 @@ func TestTheKeyGoesWhereTheSDKPutItsOwnAndNeverComesBack(t *testing.T) {
 	for given, want := range map[string]string{
 		"Authorization": "Authorization", "X-Api-Key": "X-Api-Key", "Api-Key": "Api-Key", "Anthropic-Version": "X-Api-Key", "Accept": "Authorization",
 	} {
-		for _, status := range []int{200, 401, 500} {
+		for _, status := range []int{200, 401, 403, 500} {
 			req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, provider.URL+"/"+strconv.Itoa(status), nil)
 			require.NoError(t, err)
 			req.Header = http.Header{given: {"the caller's"}, "Accept-Encoding": {"gzip"}}
@@ -56,6 +56,17 @@ func TestTheKeyGoesWhereTheSDKPutItsOwnAndNeverComesBack(t *testing.T) {
 			assert.Regexp(t, `^bad \*+|the key that the proxy holds`, string(body))
 			assert.NotRegexp(t, "Tulip|Violet|9x7q", string(body)+response.Header.Get("X-Debug"))
 		}
+	}
+}
+
+func TestAPartialGuessAtTheKeyIsNotConfirmed(t *testing.T) {
+	guesses := providerKey[3:11] + " " + providerKey[1:] + " " + url.QueryEscape(providerKey[:len(providerKey)-1])
+	for _, status := range []int{200, 400, 404, 500} {
+		body, err := keyHolder{key: providerKey}.hiddenBody(&http.Response{StatusCode: status, Header: http.Header{}, Body: io.NopCloser(strings.NewReader(guesses))})
+		require.NoError(t, err)
+		got, err := io.ReadAll(body)
+		require.NoError(t, err)
+		assert.Equal(t, guesses, string(got))
 	}
 }
 
