@@ -7,6 +7,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/hookrail/hookrail/processors/internal/stream/tail"
 )
 
 const day = 24 * time.Hour
@@ -17,6 +19,8 @@ type Storage struct {
 	// LimitBytes is the size at which records are refused, or 0 if none is known. Used is the share of it that is taken.
 	LimitBytes uint64  `json:"limit_bytes,omitzero"`
 	Used       float64 `json:"used,omitzero"`
+	// Full means that the limit leaves no room for a record.
+	Full bool `json:"full,omitzero"`
 	// BytesPerDay is the average since the oldest record that is held.
 	BytesPerDay float64 `json:"bytes_per_day"`
 	// KeptDays is the age at which records are removed, or 0 if they never are.
@@ -49,7 +53,8 @@ func storageOf(info *jetstream.StreamInfo, serverFree *uint64) *Storage {
 	}
 	limit := float64(s.LimitBytes)
 	s.Used = min(float64(s.Bytes)/limit, 1)
-	levelsOff := s.KeptDays > 0 && s.BytesPerDay*s.KeptDays < limit && s.Used < 1
+	s.Full = tail.IsFull(info.State, int64(s.LimitBytes))
+	levelsOff := s.KeptDays > 0 && s.BytesPerDay*s.KeptDays < limit && !s.Full
 	if s.BytesPerDay > 0 && !levelsOff {
 		s.DaysLeft = new(max(limit-float64(s.Bytes), 0) / s.BytesPerDay)
 	}
@@ -66,6 +71,8 @@ func (s *Storage) String() string {
 	}
 	text += " and takes in " + humanize.IBytes(uint64(s.BytesPerDay)) + " a day."
 	switch {
+	case s.Full:
+		return text + " It is full, and calls are denied while their records do not fit."
 	case s.DaysLeft != nil && *s.DaysLeft < 2:
 		return text + " It has less than two days left, and calls are denied once it is full."
 	case s.DaysLeft != nil:

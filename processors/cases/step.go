@@ -109,7 +109,7 @@ func (p *playing) play(ctx context.Context, s *step) (differences []string, _ er
 		}
 		p.last, err = trial.Run(ctx, event, func(ctx context.Context, event *bus.Event) *processors.Result {
 			// In memory, a settlement cannot fail.
-			_, _ = p.fleet.Ledger.Settle(ctx, event)
+			_, _ = p.fleet.Ledger.Settle(ctx, event, p.loaded.Prices)
 			return p.loaded.Decide(ctx, p.chain, event)
 		})
 		if err != nil {

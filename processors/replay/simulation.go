@@ -122,7 +122,7 @@ func (s *simulation) judge(ctx context.Context, entry *audit.Entry) (f finding, 
 		b.event.AttemptID = strconv.Itoa(s.tries)
 		if r.Result != nil && len(s.candidate.Budgets) > 0 {
 			// In memory, a settlement cannot fail.
-			_, _ = s.fleet.Ledger.Settle(ctx, b.event)
+			_, _ = s.fleet.Ledger.Settle(ctx, b.event, s.candidate.Prices)
 		}
 	}
 	if slices.Contains(workerCodes, r.Code) {

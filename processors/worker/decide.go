@@ -218,7 +218,7 @@ func (r *request) record(ctx context.Context) *bus.Record {
 	return record
 }
 
-// cost prefers the budgets' figure, which is at the prices of the version that admitted the call.
+// cost prefers the budgets' figure, which is at the prices of the version that admitted the call, unless another model answered.
 func (r *request) cost(model string, usage *bus.Usage) *bus.USD {
 	if price := r.version.Prices.Find(model); r.charged == nil && price != nil {
 		return new(price.Cost(*usage))

@@ -75,7 +75,7 @@ func (w *Worker) settle(ctx context.Context, event *bus.Event) (charged *bus.USD
 	if !event.Point.IsAfter() || !w.control.MaySettle(event) {
 		return nil
 	}
-	charged, err := w.state.Ledger.Settle(ctx, event)
+	charged, err := w.state.Ledger.Settle(ctx, event, w.active.Load().Prices)
 	if err != nil {
 		w.warnUnsettled(event, err)
 	}

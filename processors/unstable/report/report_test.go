@@ -61,6 +61,7 @@ func TestWhatCountsAsOneCall(t *testing.T) {
 		"with no call id":         {[]*bus.Record{before("1", noCallID), after("2", noCallID)}, paid(1, 0, 1)},
 		"only after events":       {[]*bus.Record{after("1"), after("2")}, paid(2, 0, 2)},
 		"a call id used again":    {[]*bus.Record{before("1"), before("2"), after("3"), after("4")}, paid(2, 0, 2)},
+		"an event id used again":  {[]*bus.Record{record(bus.AfterModel, "7", "a"), record(bus.AfterModel, "7", "b")}, paid(2, 0, 2)},
 		"both sent twice":         {[]*bus.Record{before("1"), before("1"), after("2"), after("2")}, paid(1, 0, 1)},
 		"approved after a wait":   {[]*bus.Record{before("1", pause), before("1", pause), before("1"), after("2")}, paid(1, 0, 1)},
 		"declined after a wait":   {[]*bus.Record{before("1", pause), before("1", deny(bus.CodeApprovalDeclined)), before("1", deny(bus.CodeApprovalDeclined))}, paid(1, 1, 0)},

@@ -24,17 +24,17 @@ type filterFlags struct {
 }
 
 func (f *filterFlags) register(flags *pflag.FlagSet) {
-	flags.StringVar(&f.Tenant, "tenant", "", "only the tenant of this `NAME`")
-	flags.StringVar(&f.Agent, "agent", "", "only the agent of this `NAME`")
-	flags.StringVar(&f.User, "user", "", "only runs of the user with this `ID`")
-	flags.StringVar(&f.Run, "run", "", "only the run with this `ID`")
-	flags.StringVar(&f.Call, "call", "", "only the call with this `ID`")
-	flags.StringVar(&f.Tool, "tool", "", "only tools that match this `GLOB`")
-	flags.StringVar(&f.Model, "model", "", "only models that match this `GLOB`")
-	flags.StringVar(&f.verdict, "verdict", "", "only this `VERDICT`: continue, handled or deny")
-	flags.StringVar(&f.code, "code", "", "only denials with this `CODE`, such as budget")
-	flags.StringVar(&f.Hook, "hook", "", "only calls settled by the hook of this `NAME`")
-	flags.StringVar(&f.point, "point", "", "only this `POINT`, such as before_tool")
+	flags.Var((*nonEmpty)(&f.Tenant), "tenant", "only the tenant of this `NAME`")
+	flags.Var((*nonEmpty)(&f.Agent), "agent", "only the agent of this `NAME`")
+	flags.Var((*nonEmpty)(&f.User), "user", "only runs of the user with this `ID`")
+	flags.Var((*nonEmpty)(&f.Run), "run", "only the run with this `ID`")
+	flags.Var((*nonEmpty)(&f.Call), "call", "only the call with this `ID`")
+	flags.Var((*nonEmpty)(&f.Tool), "tool", "only tools that match this `GLOB`")
+	flags.Var((*nonEmpty)(&f.Model), "model", "only models that match this `GLOB`")
+	flags.Var((*nonEmpty)(&f.verdict), "verdict", "only this `VERDICT`: continue, handled or deny")
+	flags.Var((*nonEmpty)(&f.code), "code", "only denials with this `CODE`, such as budget")
+	flags.Var((*nonEmpty)(&f.Hook), "hook", "only calls settled by the hook of this `NAME`")
+	flags.Var((*nonEmpty)(&f.point), "point", "only this `POINT`, such as before_tool")
 	flags.Var((*moment)(&f.Since), "since", "only from this `TIME` on: "+momentForms)
 	flags.Var((*moment)(&f.Until), "until", "only before this `TIME`")
 }
@@ -59,6 +59,20 @@ var builtInCodes = []bus.Code{
 func registerStartFlags(flags *pflag.FlagSet, start *audit.Start) {
 	flags.Uint64Var(&start.After, "after", 0, "start after this `SEQUENCE` of the stream")
 	flags.Var((*moment)(&start.Since), "since", "start at this `TIME`: "+momentForms)
+}
+
+// nonEmpty is a flag for a filter. An empty value, as from an unset shell variable, would select everybody's records.
+type nonEmpty string
+
+func (*nonEmpty) Type() string     { return "string" }
+func (n *nonEmpty) String() string { return string(*n) }
+
+func (n *nonEmpty) Set(text string) error {
+	if text == "" {
+		return errors.New("a filter cannot be empty; leave the flag out to select everything")
+	}
+	*n = nonEmpty(text)
+	return nil
 }
 
 const momentForms = "an age such as 90m or 7d, a date in UTC, or an RFC 3339 time"

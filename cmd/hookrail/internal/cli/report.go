@@ -51,6 +51,9 @@ func newReportCommand() *cobra.Command {
 				if found.Unreadable > 0 {
 					cmd.PrintErrf("hookrail: %d stored messages cannot be read, and are left out; `hookrail audit` names them\n", found.Unreadable)
 				}
+				for _, name := range absentFields(query.By, found.Rows) {
+					cmd.PrintErrf("hookrail: no selected record has %s; `audit.fields` in the configuration names the fields that are recorded\n", printable(name))
+				}
 				switch {
 				case asJSON:
 					return printReportJSON(cmd.OutOrStdout(), query.By, found.Rows)
@@ -69,6 +72,17 @@ func newReportCommand() *cobra.Command {
 	cmd.MarkFlagsMutuallyExclusive("json", "csv")
 	server.register(flags)
 	return cmd
+}
+
+// absentFields returns the groupings by a field for which there are rows, but none with a value.
+func absentFields(by []string, rows []report.Row) (names []string) {
+	for column, name := range by {
+		hasValue := func(row report.Row) bool { return row.Keys[column] != "" }
+		if strings.HasPrefix(name, "fields.") && len(rows) > 0 && !slices.ContainsFunc(rows, hasValue) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 var figureNames = []string{"calls", "denied", "input_tokens", "output_tokens", "cost_usd", "unpriced_calls", "last_seen"}

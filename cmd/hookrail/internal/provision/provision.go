@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/bus/unstable/streams"
 	"github.com/hookrail/hookrail/processors/audit"
 	"github.com/hookrail/hookrail/processors/consumers"
@@ -130,6 +131,14 @@ func (s *Step) apply(ctx context.Context, js jetstream.JetStream) error {
 		}
 		return err
 	})
+	if api, ok := errors.AsType[*jetstream.APIError](err); ok && api.ErrorCode == errCodeNoStorage && s.config.MaxBytes > 0 {
+		flag := "--stream-max-bytes"
+		if s.Stream == bus.AuditStream {
+			flag = "--max-bytes"
+		}
+		err = fmt.Errorf("%s asks for %s, which NATS sets aside at once, and its share of the disk has less room; give a smaller size: %w",
+			flag, sizeText(s.config.MaxBytes), err)
+	}
 	if err != nil {
 		return fmt.Errorf("cannot %s the stream %s: %w", s.Action, s.Stream, streams.WithAdvice(err))
 	}
@@ -142,6 +151,7 @@ const (
 
 	errCodeNoPeers            jetstream.ErrorCode = 10005
 	errCodeClusterUnavailable jetstream.ErrorCode = 10008
+	errCodeNoStorage          jetstream.ErrorCode = 10047
 	errCodeStreamOffline      jetstream.ErrorCode = 10118
 )
 

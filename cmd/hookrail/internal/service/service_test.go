@@ -120,6 +120,8 @@ func TestServeKeepsItsRetentionAndKnowsItsRoom(t *testing.T) {
 
 	_, err = serve(provision.Settings{MaxBytes: map[string]int64{bus.AuditStream: 1024}})
 	require.ErrorContains(t, err, "--force")
+	_, err = serve(provision.Settings{MaxBytes: map[string]int64{bus.AuditStream: 1 << 60}})
+	require.ErrorContains(t, err, "--max-bytes asks for 1.0 EiB")
 	_, err = serve(provision.Settings{MaxAge: new(48 * time.Hour), MaxBytes: map[string]int64{bus.AuditStream: 1 << 20}})
 	require.NoError(t, err)
 	storage, err = serve(provision.Settings{})

@@ -126,7 +126,7 @@ func (f *Fact) identify(r *bus.Record) {
 	if r.Event.ID == "" {
 		f.Event = hash(r.ID())
 	} else {
-		f.Event = hash(r.Tenant, r.Agent, r.Event.Source, r.Event.ID, strconv.FormatBool(r.Point.IsAfter()))
+		f.Event = hash(r.Tenant, r.Agent, r.Event.Source, r.Event.ID, r.CallID, strconv.FormatBool(r.Point.IsAfter()))
 	}
 	_, called, _ := strings.Cut(string(r.Point), "_")
 	if r.CallID == "" {

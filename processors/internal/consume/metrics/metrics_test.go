@@ -266,3 +266,11 @@ func BenchmarkCount(b *testing.B) {
 		c.feedText(subject, text)
 	}
 }
+
+func TestCallsThatShareAnEventIDAreNoRetries(t *testing.T) {
+	server := streamtest.Start(t, 0)
+	records := []*bus.Record{modelResult("7"), modelResult("7"), modelResult("7")}
+	records[0].CallID, records[1].CallID, records[2].CallID = "a", "b", "b"
+	server.Store(records...)
+	assert.EqualValues(t, 1, start(t, server, Config{}).settled(t)["metrics_skipped_total cause=retry"])
+}

@@ -18,6 +18,7 @@ type record struct {
 	Agent      string       `json:"agent"`
 	Point      bus.Point    `json:"point"`
 	Event      bus.EventRef `json:"event"`
+	CallID     string       `json:"call_id"`
 	Name       string       `json:"name"`
 	Verdict    string       `json:"verdict"`
 	Hook       string       `json:"hook"`

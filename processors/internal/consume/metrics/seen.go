@@ -78,7 +78,7 @@ type window struct {
 }
 
 // identity is an event's. An op has only an id.
-type identity struct{ tenant, agent, source, id string }
+type identity struct{ tenant, agent, source, id, call string }
 
 func newWindow(size int) *window {
 	return &window{size: uint64(size), seed: maphash.MakeSeed(), lastAt: map[uint64]uint64{}}

@@ -63,7 +63,7 @@ func (t *totals) readRecord(text []byte, at position, counted bool) error {
 	}
 	r := &t.decoder.record
 	hasResult := r.Result != nil && r.Point.IsAfter()
-	isRetry := hasResult && r.Event.ID != "" && !t.recent.add(identity{r.Tenant, r.Agent, r.Event.Source, r.Event.ID}, at.Seq)
+	isRetry := hasResult && r.Event.ID != "" && !t.recent.add(identity{r.Tenant, r.Agent, r.Event.Source, r.Event.ID, r.CallID}, at.Seq)
 	if counted {
 		return nil
 	}

@@ -52,6 +52,24 @@ hooks:
 	awaitUse(t, s, "spend/=0.0045", "resale/=0.11")
 }
 
+func TestAFallbackModelIsChargedAtItsOwnPrice(t *testing.T) {
+	s := hooktest.Serve(t, `
+prices: {small: {input: 1, output: 0}, large: {input: 3, output: 0}}
+hooks:
+  - {name: spend, type: budget, with: {unit: usd, limit: 1, per: run.user}}
+  - {name: resale, type: budget, with: {unit: usd, limit: 9, prices: {small: {input: 10, output: 0}, large: {input: 50, output: 0}}}}`)
+	for _, model := range []string{"large", "unknown"} {
+		require.Equal(t, bus.Continue, s.Client.Decide(t.Context(), before(model, "small", model)).Verdict)
+		event := after(model)
+		event.Model.Name, event.Result.Usage = model, &bus.Usage{InputTokens: 100_000}
+		s.Client.Decide(t.Context(), event)
+	}
+	records := s.Records(4)
+	assert.Equal(t, "0.3", fmt.Sprint(records[1].Result.CostUSD))
+	assert.Nil(t, records[3].Result.CostUSD)
+	awaitUse(t, s, "spend/large=0.30", "spend/unknown=0.10", "resale/=2.00")
+}
+
 // awaitWarnings returns the warnings that are stored ahead of that of the key "last", which it brings about.
 func awaitWarnings(t *testing.T, s *hooktest.Server) (warnings []string) {
 	s.Client.Decide(t.Context(), before("last-1", "m", "last"))

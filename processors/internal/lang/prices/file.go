@@ -59,7 +59,9 @@ func ParseFile(text []byte) (_ File, problems []error, _ error) {
 			file[model], providers[model] = price, e.provider()
 		}
 	}
-	if len(file) == 0 {
+	if len(file) == 0 && len(problems) > 0 {
+		return nil, nil, fmt.Errorf("no model in it has a price: %w", problems[0])
+	} else if len(file) == 0 {
 		return nil, nil, errors.New("no model in it has input_cost_per_token and output_cost_per_token")
 	}
 	for name, price := range otherNames(file, providers) {

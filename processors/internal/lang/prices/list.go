@@ -31,6 +31,8 @@ type Settings struct {
 	Above        map[string]Settings `yaml:"above" doc:"A number of input tokens, and the rates for the whole of a call with more than that."`
 }
 
+var settingNames = [kinds]string{"input", "output", "cached_input", "cache_write", "cache_write_1h"}
+
 // List has the prices of models. The zero value has none.
 type List struct {
 	// globs are in order of exactness, so that their order in the configuration does not matter.
@@ -97,9 +99,12 @@ func (s *Settings) price() (_ Price, err error) {
 
 func (s *Settings) rates() (rates Rates, err error) {
 	for kind, text := range [kinds]Number{s.Input, s.Output, s.CachedInput, s.CacheWrite, s.CacheWrite1h} {
-		if text != "" && err == nil {
-			rates[kind], err = parseRate(string(text), rateDigits-6)
+		if text == "" {
+			continue
+		}
+		if rates[kind], err = parseRate(string(text), rateDigits-6); err != nil {
+			return rates, fmt.Errorf("%s: %w", settingNames[kind], err)
 		}
 	}
-	return rates, err
+	return rates, nil
 }

@@ -78,12 +78,15 @@ func TestBadPricesNameTheirCause(t *testing.T) {
 		_, _, err := prices.ParseFile([]byte(text))
 		assert.ErrorContains(t, err, want)
 	}
+	_, _, err := prices.ParseFile([]byte(`{"m": {"input_cost_per_token": "x", "output_cost_per_token": 1}}`))
+	assert.ErrorContains(t, err, `"m" is unpriced: input_cost_per_token must be a number`)
 	for want, settings := range map[string]prices.Settings{
-		"plain digits":      {Input: "-1", Output: "1"},
-		"12 decimal places": {Input: "1", Output: "0.0000000000001"},
-		"too large":         {Input: "1000000000001", Output: "1"},
-		"above takes":       {Input: "1", Output: "1", Above: map[string]prices.Settings{"200k": {}}},
-		"above 5: it must":  {Input: "1", Output: "1", Above: map[string]prices.Settings{"5": {Input: "x"}}},
+		"plain digits":            {Input: "-1", Output: "1"},
+		"12 decimal places":       {Input: "1", Output: "0.0000000000001"},
+		"m: output: it must":      {Input: "1", Output: "$3"},
+		"too large":               {Input: "1000000000001", Output: "1"},
+		"above takes":             {Input: "1", Output: "1", Above: map[string]prices.Settings{"200k": {}}},
+		"above 5: input: it must": {Input: "1", Output: "1", Above: map[string]prices.Settings{"5": {Input: "x"}}},
 	} {
 		_, err := prices.NewList(map[string]prices.Settings{"m": settings}, nil)
 		assert.ErrorContains(t, err, want)

@@ -58,6 +58,8 @@ type hold struct {
 	Tiers    prices.Price `json:"tiers,omitempty"`
 	Flat     flatPrice    `json:"price,omitzero"`
 	Recorded bool         `json:"recorded,omitzero"`
+	// Model is the checksum of the name that a recorded price is for.
+	Model uint32 `json:"model,omitzero"`
 	// Closes and Due are the account's window and slot.
 	Closes int64 `json:"closes,omitzero"`
 	Due    int64 `json:"due,omitzero"`
@@ -125,6 +127,9 @@ func settlingPoint(e *bus.Event) bus.Point {
 func runOf(e *bus.Event) uint32 {
 	return crc32.ChecksumIEEE(identity.Framed(make([]byte, 0, 128), e.Source, e.Run.ID))
 }
+
+// modelOf is only compared with that of the same call's other event. It is 0 for no name.
+func modelOf(e *bus.Event) uint32 { return crc32.ChecksumIEEE([]byte(e.Model.Name)) }
 
 // withLatest appends to a copy of list, and keeps the last limit entries.
 func withLatest[T any](list []T, entry T, limit int) []T {

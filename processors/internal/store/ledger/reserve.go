@@ -33,7 +33,7 @@ type reservation struct {
 	// event is the subject of the event's own id, which is often the call's.
 	event, name string
 	request     identity.Request
-	run         uint32
+	run, model  uint32
 	settledAt   bus.Point
 	// expires is in Unix milliseconds.
 	expires int64
@@ -47,7 +47,7 @@ func newReservation(event *bus.Event, claim Claim) *reservation {
 	r := &reservation{
 		Claim: claim, tenant: event.Tenant, account: claim.Budget.subject(event.Tenant, claim.Key),
 		event: callSubject(event, event.ID), name: eventName(event),
-		run: runOf(event), request: identity.NewRequest(event), settledAt: settlingPoint(event),
+		run: runOf(event), model: modelOf(event), request: identity.NewRequest(event), settledAt: settlingPoint(event),
 	}
 	if r.call = r.event; r.settledAt != "" && event.CallID != event.ID {
 		r.call = callSubject(event, event.CallID)
@@ -122,6 +122,9 @@ func (r *reservation) take(t *tx) error {
 	default:
 		h = hold{Account: r.account, Event: r.name, SettledAt: r.settledAt, Run: r.run, Amount: needed}
 		h.Tiers, h.Flat, h.Recorded = r.Price, flatten(r.Price, r.Usage), r.Recorded
+		if r.Recorded {
+			h.Model = r.model
+		}
 	}
 	var holdFor time.Duration
 	if budget.Release {

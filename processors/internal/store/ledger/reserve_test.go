@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/processors/internal/lang/prices"
 	"github.com/hookrail/hookrail/processors/internal/store/identity"
 	"github.com/hookrail/hookrail/processors/internal/store/table"
 )
@@ -32,7 +33,7 @@ func (f *fleet) reserve(s *Ledger, e *bus.Event, c Claim) (undo func(context.Con
 func (f *fleet) settle(s *Ledger, e *bus.Event) {
 	f.Helper()
 	assert.NoError(f, table.Retry(generous(f), func(ctx context.Context) error {
-		_, err := s.Settle(ctx, e)
+		_, err := s.Settle(ctx, e, prices.List{})
 		return err
 	}))
 }

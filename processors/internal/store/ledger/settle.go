@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/processors/internal/lang/prices"
 	"github.com/hookrail/hookrail/processors/internal/store/identity"
 	"github.com/hookrail/hookrail/processors/internal/store/table"
 	"github.com/hookrail/hookrail/processors/internal/store/txn"
@@ -20,6 +21,9 @@ type settlement struct {
 	point           bus.Point
 	usage           *bus.Usage
 	failed, handled bool
+	// model is the one that answered, and price its top-level price, if it has one.
+	model uint32
+	price prices.Price
 
 	// before is the event whose holds it closes, once that is known.
 	before string
@@ -29,15 +33,20 @@ type settlement struct {
 
 // Settle replaces the reservations for an after event's call with its usage as sent, once.
 // If that was at the prices that records have, it returns the cost, so that the two agree whatever was reloaded since.
+// Such a budget pays what list asks for the after event's model, if that is not the one it reserved for.
 // With ErrUnavailable it is still being tried; a reservation that is never settled is abandoned.
-func (l *Ledger) Settle(ctx context.Context, event *bus.Event) (*bus.USD, error) {
+func (l *Ledger) Settle(ctx context.Context, event *bus.Event, list prices.List) (*bus.USD, error) {
 	if !event.Point.IsAfter() || event.CallID == "" {
 		return nil, nil
 	}
-	result := event.AsSent().Result
+	sent := event.AsSent()
+	result := sent.Result
 	m := &settlement{
 		call: callSubject(event, event.CallID), point: event.Point, after: identity.Of(event)[:identityLength], run: runOf(event),
 		usage: result.Usage, failed: result.Error != "", handled: result.HandledBy != "",
+	}
+	if event.Point == bus.AfterModel {
+		m.model, m.price = modelOf(sent), list.Find(sent.Model.Name)
 	}
 	if err := l.store.Go(func() error { return m.carryOut(l) }).Await(ctx, time.Now().Add(table.TryTimeout)); err != nil {
 		return nil, err
@@ -78,6 +87,12 @@ func (m *settlement) apply(t *tx, account string) (before, next string, charged 
 		})
 	}
 	if rest, h, found := c.without(before, account); found && !isDone(account) {
+		if h.Recorded && m.model != 0 && m.model != h.Model {
+			// Another model answered. If it has no price, the budget keeps to the reserved one, and the record is unpriced.
+			if h.Recorded = m.price != nil; h.Recorded {
+				h.Tiers = m.price
+			}
+		}
 		cost := m.cost(t.Head.Unit, &h)
 		done := settled{After: m.after, Before: before, Account: shortAccount(account), Requests: h.Requests, Expires: h.Expires, At: h.Expires}
 		// An account that has expired has no unit.

@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/processors/internal/lang/prices"
 	"github.com/hookrail/hookrail/processors/internal/store/table"
 	"github.com/hookrail/hookrail/processors/internal/store/txn"
 )
@@ -134,7 +135,7 @@ func (s *simulation) call(random *rand.Rand, id string) {
 	}
 	s.note(&s.admitted, subject)
 	s.send(random, subject, func(w simWorker) (bool, error) {
-		_, err := w.Settle(s.Context(), end)
+		_, err := w.Settle(s.Context(), end, prices.List{})
 		return true, err
 	})
 }

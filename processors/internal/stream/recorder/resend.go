@@ -2,8 +2,11 @@ package recorder
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors/internal/stream/tail"
@@ -18,7 +21,8 @@ const (
 	probeRecords  = 16
 	resendRecords = 4096
 
-	recreateEvery = 5 * time.Second
+	recreateEvery  = 5 * time.Second
+	checkRoomEvery = time.Second
 )
 
 func (w *Writer) keepSending(ctx context.Context) {
@@ -29,6 +33,7 @@ func (w *Writer) keepSending(ctx context.Context) {
 	recreating := make(chan struct{})
 	go func() {
 		defer close(recreating)
+		w.awaitRoom(ctx)
 		w.recreateStream(ctx, recreate)
 	}()
 	for {
@@ -71,6 +76,37 @@ func (w *Writer) resend(now time.Time) (noStream bool) {
 	}
 	noStream, w.noStream, w.acknowledged = w.noStream, false, false
 	return noStream
+}
+
+func (w *Writer) streamIsFull(ctx context.Context) (bool, error) {
+	js, err := bus.JetStream(w.conn)
+	if err != nil {
+		return false, err
+	}
+	stream, err := js.Stream(ctx, bus.AuditStream)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	info := stream.CachedInfo()
+	return tail.IsFull(info.State, info.Config.MaxBytes), nil
+}
+
+// awaitRoom clears startedFull, and is its only writer.
+func (w *Writer) awaitRoom(ctx context.Context) {
+	for w.startedFull {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(checkRoomEvery):
+		}
+		if isFull, err := w.streamIsFull(ctx); err == nil && !isFull {
+			w.mu.Lock()
+			w.startedFull = false
+			w.mu.Unlock()
+		}
+	}
 }
 
 // recreateStream serves a worker that has reconnected to a server with empty storage.

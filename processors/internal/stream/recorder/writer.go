@@ -59,8 +59,10 @@ type Writer struct {
 	noStream     bool
 	// streamFull is set from a refusal for lack of room until a record is stored.
 	streamFull bool
-	emptied    chan struct{}
-	unrecorded tally
+	// startedFull is set while a stream that was full at the start still is. No refused record is held then to find that out.
+	startedFull bool
+	emptied     chan struct{}
+	unrecorded  tally
 }
 
 // Receipt is a record on its way to the stream.
@@ -88,6 +90,11 @@ func NewWriter(conn *nats.Conn, worker string, storage func() error, logger *slo
 		backlog: map[int64]*Receipt{}, stopped: make(chan struct{}), warn: rate.Sometimes{Interval: 5 * time.Second},
 	}
 	var err error
+	if storage != nil {
+		if w.startedFull, err = w.streamIsFull(context.Background()); err != nil {
+			return nil, fmt.Errorf("reading the audit stream's size: %w", err)
+		}
+	}
 	if w.acks, err = conn.Subscribe(w.ackPrefix+"*", w.onAck); err != nil {
 		return nil, fmt.Errorf("subscribing to audit acknowledgements: %w", err)
 	}
@@ -121,7 +128,7 @@ func (w *Writer) storageError() error {
 	switch {
 	case w.storage == nil:
 		return nil
-	case w.streamFull:
+	case w.streamFull, w.startedFull:
 		return errStreamFull
 	}
 	return w.storage()
@@ -253,7 +260,8 @@ func (w *Writer) onAck(msg *nats.Msg) {
 	}
 	delete(w.backlog, key)
 	w.backlogBytes -= len(r.msg.Data)
-	w.acknowledged, w.streamFull = true, false
+	// A count is small, and may fit where the records that are still held do not.
+	w.acknowledged, w.streamFull = true, w.streamFull && r.counts != nil && len(w.backlog) > 0
 	r.endWait(true)
 	if len(w.backlog) == 0 && w.emptied != nil {
 		close(w.emptied)

@@ -261,3 +261,26 @@ func TestAServerInTheProcessThatCannotStoreEndsEveryWait(t *testing.T) {
 		assert.Zero(t, f.Backlog())
 	})
 }
+
+func TestAStreamThatIsFullAtTheStartRefusesCallsUntilItHasRoom(t *testing.T) {
+	healthy := func() error { return nil }
+	withWriter(t, healthy, func(t *testing.T, f *fixture) {
+		f.setStream(func(config *jetstream.StreamConfig) { config.MaxBytes = 10 << 10 })
+		for f.Refusal(async) == nil {
+			f.write(async)
+			pass(time.Millisecond)
+		}
+		require.Error(t, f.closeWithin(0))
+		var err error
+		f.Writer, err = NewWriter(f.conn, "next", healthy, f.logger)
+		require.NoError(t, err)
+		require.ErrorIs(t, f.Refusal(async), errStreamFull)
+		f.Count("acme", bus.CodeAuditUnavailable, 1)
+		pass(3 * time.Second)
+		require.ErrorIs(t, f.Refusal(async), errStreamFull)
+
+		f.setStream(working)
+		pass(2 * time.Second)
+		require.NoError(t, f.Refusal(async))
+	})
+}

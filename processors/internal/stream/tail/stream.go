@@ -28,3 +28,10 @@ func EnsureStream(ctx context.Context, js jetstream.JetStream) error {
 	_, err := streams.Open(ctx, js, StreamConfig())
 	return err
 }
+
+// IsFull reports whether a limit in bytes leaves no room for a record. NATS refuses a message that would pass
+// the limit, so a full stream is nearly always below it. Records vary, so there must be room for two average ones.
+func IsFull(state jetstream.StreamState, limit int64) bool {
+	const maxMargin = 16 << 10
+	return limit > 0 && state.Msgs > 0 && state.Bytes+min(2*state.Bytes/state.Msgs, maxMargin) > uint64(limit)
+}
