@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -31,7 +32,7 @@ type fleet struct {
 	store         *memory.Store
 	seconds, ids  atomic.Int64
 	reads, writes atomic.Int64
-	down          atomic.Bool
+	down, cutOff  atomic.Bool
 	stored        sync.Map
 }
 
@@ -45,7 +46,9 @@ func (f *fleet) Get(ctx context.Context, subject string) (table.Row, error) {
 }
 
 func (f *fleet) PutAll(ctx context.Context, writes []table.Write) []table.PutResult {
-	f.writes.Add(int64(len(writes)))
+	if f.writes.Add(int64(len(writes))); f.cutOff.Load() {
+		return slices.Repeat([]table.PutResult{{Err: table.Unavailable("TEST", context.DeadlineExceeded)}}, len(writes))
+	}
 	for _, w := range writes {
 		f.stored.Store(w.Subject, string(w.Data))
 	}
@@ -107,7 +110,7 @@ func TestALaterCallSeesAValueAtOneReadAndOneWrite(t *testing.T) {
 	result := f.decide(f.event("refund", `{"id":12.0}`))
 	assert.Equal(t, bus.Continue, result.Decision.Verdict)
 	assert.Equal(t, []bus.MemoryRead{{Name: "looked-up", Count: 2}, {Name: "looked-up", Count: 0}}, result.Decision.Explain[2].Memory)
-	assert.Equal(t, []int64{3, 2}, []int64{f.reads.Load(), f.writes.Load()})
+	assert.Equal(t, []int64{3, 3}, []int64{f.reads.Load(), f.writes.Load()})
 	assert.Equal(t, "needs-lookup", f.call("refund", `{"id":"12"}`))
 
 	for _, change := range []func(*bus.Event){func(e *bus.Event) { e.Run.ID = "r-2" }, func(e *bus.Event) { e.Tenant = "other" }} {
@@ -133,6 +136,18 @@ func TestWhatCannotBeReadIsAnErrorAndNeverNotRemembered(t *testing.T) {
 		assert.Contains(t, []string{want, want[:4]}, f.settledBy(event), "an error, or on a busy machine a timeout")
 		f.down.Store(false)
 	}
+}
+
+// A leader that is cut off from its cluster answers reads for some seconds after another has taken writes.
+func TestNoCallGoesOnByAReadFromALeaderThatCannotWrite(t *testing.T) {
+	f := start(t, `
+- {name: secrets, type: remember, tools: [read_secret]}
+- {name: no-leaks, type: deny, tools: [send], when: 'remembered("secrets")'}
+- {name: trial, type: deny, mode: shadow, tools: [print], when: 'remembered("secrets")'}`)
+	assert.Empty(t, f.call("send", `{}`))
+	f.cutOff.Store(true)
+	assert.Equal(t, "no-leaks!", f.call("send", `{}`))
+	assert.Empty(t, f.call("print", `{}`), "a hook in shadow mode denies nothing")
 }
 
 func TestParallelCallsKeepToACap(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -234,14 +235,22 @@ func (s *Session) truncate(length int) {
 }
 
 // Commit stores the notes, one key after another. It calls failed with the hooks whose
-// notes under a key could not be stored, and goes on only if that returns true.
+// notes under a key could not be stored, or whose reads could not be confirmed, and goes on only if that returns true.
 func (s *Session) Commit(ctx context.Context, failed func(hooks []string, err error) bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var snaps []*snapshot
+	onlyRead := false
 	for _, snap := range s.views {
 		if snap.changes != nil {
 			snaps = append(snaps, snap)
+		} else if snap.err == nil {
+			onlyRead = true
+		}
+	}
+	if onlyRead && len(s.reads) > 0 {
+		if err := s.store.confirmLeader(ctx, s.deadline()); err != nil && !failed(slices.Collect(maps.Keys(s.reads)), err) {
+			return
 		}
 	}
 	slices.SortFunc(snaps, func(a, b *snapshot) int { return slices.Compare([]byte(a.subject), []byte(b.subject)) })
