@@ -4,45 +4,21 @@ package faults
 
 import (
 	"cmp"
-	"fmt"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
+	"slices"
 	"strconv"
-	"syscall"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/integration/internal/rig"
 )
-
-// callsPerFault is how many calls are made, at least, for each fault.
-const callsPerFault = 1500
-
-// fault does its damage, keeps it up while calls arrive, and repairs it.
-type fault struct {
-	name string
-	do   func(*fleet)
-	// strictOnly marks what async mode does not promise to survive.
-	strictOnly bool
-	// firstIn is set for what takes long to be noticed. The first round has it in that mode alone.
-	firstIn string
-}
-
-var faults = []fault{
-	{name: "kill a worker", do: (*fleet).killWorker},
-	{name: "pause a worker", do: (*fleet).pauseWorker},
-	{name: "drain a worker", do: (*fleet).drainWorker},
-	{name: "kill the consumer", do: (*fleet).killConsumer},
-	{name: "kill the audit stream's leader", do: func(f *fleet) { f.killLeader(bus.AuditStream) }},
-	{name: "restart the servers in turn", do: (*fleet).restartServers},
-	{name: "cut connections", do: (*fleet).cutConnections},
-	{name: "fill the stream", do: (*fleet).fillStream},
-	{name: "kill a worker and the leader together", do: (*fleet).killWorkerAndLeader, strictOnly: true},
-	{name: "kill the budgets' leader", do: func(f *fleet) { f.killLeader("HOOKRAIL_LEDGER") }, firstIn: "async"},
-	{name: "pause the audit stream's leader", do: (*fleet).pauseLeader, firstIn: "strict"},
-}
 
 func setting(t *testing.T, name, fallback string) uint64 {
 	value, err := strconv.ParseUint(cmp.Or(os.Getenv(name), fallback), 10, 64)
@@ -51,123 +27,109 @@ func setting(t *testing.T, name, fallback string) uint64 {
 }
 
 func TestHistoryHoldsThroughFaults(t *testing.T) {
-	seed, rounds := setting(t, "HOOKRAIL_FAULT_SEED", "1"), setting(t, "HOOKRAIL_FAULT_ROUNDS", "1")
+	// By default few calls are in flight, so that a busy machine slows the load down and is not swamped by it.
+	options := loadOptions{
+		seed: setting(t, "HOOKRAIL_FAULT_SEED", "1"), rate: setting(t, "HOOKRAIL_FAULT_RATE", "300"),
+		inFlight: int64(setting(t, "HOOKRAIL_FAULT_IN_FLIGHT", "100")), mix: fullMix,
+	}
+	length := time.Duration(setting(t, "HOOKRAIL_FAULT_SECONDS", "0")) * time.Second
+	output(t, filepath.Join(rig.Root(), ".ci", "python-env"))
+	// The short run leaves the release out, as a shallow clone lacks its commit.
+	programs := buildPrograms(t, length > 0)
+	var allFaults, allCalls atomic.Int64
+	t.Cleanup(func() { t.Logf("in all: %d faults, %d calls", allFaults.Load(), allCalls.Load()) })
 	for i, mode := range []string{"async", "strict"} {
 		t.Run(mode, func(t *testing.T) {
 			t.Parallel()
-			random := rand.New(rand.NewPCG(seed, uint64(i)))
-			f := startFleet(t, mode, random)
-			f.load = startLoad(t, seed, func(user string) bus.Connection {
-				connection := f.As(user)
-				connection.URL = f.relayURL
-				return connection
-			})
-			f.load.awaitMore(&f.load.allowed, 300)
-			done := 0
-			for round := range rounds {
-				for _, index := range random.Perm(len(faults)) {
-					next := faults[index]
-					if (next.strictOnly && mode != "strict") || (round == 0 && cmp.Or(next.firstIn, mode) != mode) {
-						continue
-					}
-					started := time.Now()
-					next.do(f)
-					f.recover()
-					f.load.awaitMore(&f.load.spent, budgetLimit)
-					done++
-					t.Logf("%s: %.1f s", next.name, time.Since(started).Seconds())
-				}
-			}
-			f.load.awaitMore(&f.load.made, int64(done*callsPerFault)-f.load.made.Load())
+			f := startFleet(t, mode, programs)
+			f.startLoad(options)
+			done := f.runFaults(rand.New(rand.NewPCG(options.seed, uint64(i))), length)
 			calls := f.load.stop()
-			t.Logf("seed %d: %d faults, %d calls", seed, done, len(calls))
+			t.Logf("seed %d: %d faults, %d calls", options.seed, len(done), len(calls))
+			allFaults.Add(int64(len(done)))
+			allCalls.Add(int64(len(calls)))
+			require.False(t, t.Failed())
+
+			reportOutages(t, done, calls)
+			checkAnswers(t, calls)
+			checkRules(t, calls, allRules...)
+			inGo, inPython := countClients(calls)
+			t.Logf("went on, by client: Go %+v, Python %+v", inGo, inPython)
+			assert.True(t, inGo.tookPart() && inPython.tookPart(), "both clients make calls and live streams")
 			f.checkHistory(calls)
 		})
 	}
 }
 
-func (f *fleet) killWorker() {
-	index, leader := f.random.IntN(len(f.workers)), f.leader(bus.AuditStream)
-	killed := f.workers[index]
-	killed.Kill()
-	f.load.awaitMore(&f.load.allowed, 200)
-	// A starved machine can bring on an election of its own, which makes this a double fault.
-	if now := f.leader(bus.AuditStream); !now.LeaderSince.Equal(*leader.LeaderSince) {
-		f.failedWithServer = append(f.failedWithServer, killed.id)
+// lane is a series of faults, one after another. The lanes run side by side.
+type lane struct {
+	faults []fault
+	// recover returns when the fault's effects are over, and rest is the time from then to the lane's next fault.
+	recover func()
+	rest    time.Duration
+}
+
+// episode is one fault as it happened.
+type episode struct {
+	name                       string
+	lane                       int
+	began, repaired, recovered time.Time
+}
+
+// runFaults does each kind of fault at least once, and goes on for the given time. The episodes are in the order of the lanes.
+func (f *fleet) runFaults(random *rand.Rand, length time.Duration) []episode {
+	f.awaitRecovery()
+	f.killWorkerAlone(random)
+
+	cluster := lane{slices.Clone(clusterFaults), f.awaitRecovery, 3 * time.Second}
+	if length == 0 {
+		cluster.faults, cluster.rest = slices.DeleteFunc(cluster.faults, func(next fault) bool { return next.shortIn != f.mode }), 0
 	}
-	f.workers[index] = f.startWorker()
+	brief := func() { time.Sleep(time.Second / 2) }
+	// The cluster is never short of more than one server, so that it can still decide and be wrong.
+	lanes := []lane{cluster, {workerFaults, brief, 0}, {otherFaults, brief, 4 * time.Second}}
+
+	end, done := time.Now().Add(length), make([][]episode, len(lanes))
+	var running sync.WaitGroup
+	var clusterDone atomic.Bool
+	for index, l := range lanes {
+		random := rand.New(rand.NewPCG(random.Uint64(), 0))
+		running.Go(func() {
+			over := clusterDone.Load
+			if index == 0 {
+				over = func() bool { return time.Now().After(end) }
+				defer clusterDone.Store(true)
+			}
+			var order []int
+			for !f.t.Failed() && (len(done[index]) < len(l.faults) || !over()) {
+				if len(order) == 0 {
+					order = random.Perm(len(l.faults))
+				}
+				done[index], order = append(done[index], f.inflict(l, index, l.faults[order[0]], random)), order[1:]
+			}
+		})
+	}
+	running.Wait()
+	f.awaitRecovery()
+	f.load.awaitCoverage()
+	return slices.Concat(done...)
 }
 
-func (f *fleet) pauseWorker() {
-	paused := f.workers[f.random.IntN(len(f.workers))]
-	paused.Signal(syscall.SIGSTOP)
-	// Long enough for callers to try again elsewhere, so that it wakes to calls that were already answered.
-	f.load.awaitMore(&f.load.slow, callers)
-	paused.Signal(syscall.SIGCONT)
+func (f *fleet) inflict(l lane, index int, next fault, random *rand.Rand) episode {
+	e := episode{name: next.name, lane: index, began: time.Now()}
+	next.do(f, random)
+	e.repaired = time.Now()
+	l.recover()
+	if e.recovered = time.Now(); index == 0 {
+		f.t.Logf("%s %s: repaired after %.1f s, over after %.1f s; %d flows so far", e.began.Format(time.TimeOnly), e.name,
+			e.repaired.Sub(e.began).Seconds(), e.recovered.Sub(e.began).Seconds(), f.load.started.Load())
+	}
+	time.Sleep(l.rest)
+	return e
 }
 
-func (f *fleet) drainWorker() {
-	index := f.random.IntN(len(f.workers))
-	require.Zero(f.t, f.workers[index].Stop())
-	f.workers[index] = f.startWorker()
-}
-
-func (f *fleet) killConsumer() {
-	f.consumer.Kill()
-	f.load.awaitMore(&f.load.allowed, 200)
-	f.startConsumer()
-}
-
-func (f *fleet) killLeader(stream string) {
-	old := f.leader(stream)
-	server := f.server(old.Leader)
-	server.Kill()
-	f.awaitLeaderOtherThan(stream, old.Leader)
-	f.load.awaitMore(&f.load.allowed, 200)
-	server.Restart()
-}
-
-func (f *fleet) pauseLeader() {
-	old := f.leader(bus.AuditStream)
-	server := f.server(old.Leader)
-	server.Signal(syscall.SIGSTOP)
-	f.awaitLeaderOtherThan(bus.AuditStream, old.Leader)
-	f.load.awaitMore(&f.load.allowed, 200)
-	server.Signal(syscall.SIGCONT)
-}
-
-func (f *fleet) killWorkerAndLeader() {
-	index, old := f.random.IntN(len(f.workers)), f.leader(bus.AuditStream)
-	server := f.server(old.Leader)
-	server.Kill()
-	f.workers[index].Kill()
-	f.awaitLeaderOtherThan(bus.AuditStream, old.Leader)
-	server.Restart()
+// awaitRecovery returns once the servers have caught up, and half a second's calls in a row have not failed.
+func (f *fleet) awaitRecovery() {
 	f.AwaitHealthy()
-	f.workers[index] = f.startWorker()
-}
-
-func (f *fleet) restartServers() {
-	for _, index := range f.random.Perm(len(f.Cluster)) {
-		f.Cluster[index].Stop()
-		f.Cluster[index].Restart()
-		f.AwaitHealthy()
-	}
-}
-
-func (f *fleet) cutConnections() {
-	for range 3 {
-		cut := 0
-		for _, relay := range f.relays {
-			cut += relay.cut()
-		}
-		require.Positive(f.t, cut)
-		f.load.awaitMore(&f.load.allowed, 200)
-	}
-}
-
-func (f *fleet) fillStream() {
-	f.Run("setup", "setup", "--force", "--max-bytes", fmt.Sprint(f.info(bus.AuditStream).State.Bytes+256<<10))
-	f.load.awaitMore(&f.load.unauditable, callers)
-	f.Run("setup", "setup", "--max-bytes", "none")
+	f.load.awaitStreak(int64(f.load.rate / 2))
 }

@@ -4,14 +4,8 @@ package faults
 
 import (
 	"context"
-	"fmt"
-	"io"
-	"math/rand/v2"
-	"net"
 	"path/filepath"
-	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -20,80 +14,121 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/integration/internal/rig"
-	"github.com/hookrail/hookrail/processors/worker"
+	"github.com/hookrail/hookrail/processors/state"
 )
 
-const (
-	budgetLimit = 10
-	// The backlog is small so that a full stream soon leads to denials.
-	backlog = 500
+const ledgerStream = "HOOKRAIL_LEDGER"
 
-	chain = `
-hooks:
-  - {name: pii, type: redact}
-  - {name: no-formatting, type: deny, tools: [format_disk], with: {reason: Never.}}
-  - {name: quota, type: budget, tools: [spend], with: {unit: calls, limit: %d, per: run.user}}
-audit: {mode: %s, backlog: %d}
-`
-)
-
-// fleet is the shipped cluster with three workers and a consumer. They and the agents connect through relays.
+// fleet is the shipped cluster with three workers and a consumer. They, the agents and the routes go through relays.
 type fleet struct {
 	*rig.Secured
-	t      *testing.T
-	mode   string
-	random *rand.Rand
-	load   *load
+	t        *testing.T
+	mode     string
+	programs programs
+	load     *load
 
-	config, sealKey string
-	relays          []*relay
-	relayURL        string
-	workers         []workerProcess
-	consumer        *rig.Process
-	operator        jetstream.JetStream
-	// failedWithServer names workers that were killed while the stream changed leader unasked.
-	failedWithServer []string
+	sealKey  string
+	relays   []*relay
+	relayURL string
+	// routes is keyed by the server that dials and the one that is dialled.
+	routes map[[2]int]*relay
+	// operators has a connection to each server, as a server that is cut off does not know who leads.
+	operators []jetstream.JetStream
+	consumer  *rig.Process
+
+	// The rest belongs to the workers' lane until the faults end.
+	workers      []workerProcess
+	programOf    map[string]string
+	lostBacklogs []lostBacklog
+	// overlapBegan is zero until faults overlap.
+	overlapBegan time.Time
 }
 
 type workerProcess struct {
 	*rig.Process
-	id string
+	id      string
+	program program
 }
 
-func startFleet(t *testing.T, mode string, random *rand.Rand) *fleet {
+// lostBacklog is a worker that ended while it may have held the only copy of some records, and the time that those can be from.
+type lostBacklog struct {
+	worker   string
+	from, to time.Time
+}
+
+func startFleet(t *testing.T, mode string, programs programs) *fleet {
 	f := &fleet{
-		Secured: rig.StartSecured(t, rig.Deploy("nats/single-account.conf")), t: t, mode: mode, random: random,
-		config: rig.WriteFile(t, "hookrail.yaml", fmt.Sprintf(chain, budgetLimit, mode, backlog)), sealKey: filepath.Join(t.TempDir(), "seal.key"),
+		t: t, mode: mode, programs: programs, sealKey: filepath.Join(t.TempDir(), "seal.key"),
+		routes: map[[2]int]*relay{}, programOf: map[string]string{},
 	}
+	f.Secured = rig.StartSecuredVia(t, rig.Deploy("nats/single-account.conf"), func(from, to int, address string) string {
+		f.routes[[2]int{from, to}] = startRelay(t, address)
+		return f.routes[[2]int{from, to}].Addr().String()
+	})
+	f.Run("setup", "setup", "--replicas", "3")
+	f.Run("auditor", "audit", "keygen", f.sealKey)
+	f.AwaitHealthy()
 	var urls []string
 	for _, server := range f.Cluster {
 		relay := startRelay(t, strings.TrimPrefix(server.URL, "nats://"))
 		f.relays, urls = append(f.relays, relay), append(urls, "nats://"+relay.Addr().String())
+		connection := f.As("operator")
+		connection.URL, connection.InboxPrefix = server.URL, "_INBOX.~operator"
+		conn, err := connection.Connect()
+		require.NoError(t, err)
+		t.Cleanup(conn.Close)
+		js, err := bus.JetStream(conn)
+		require.NoError(t, err)
+		f.operators = append(f.operators, js)
 	}
 	f.relayURL = strings.Join(urls, ",")
-	f.Run("setup", "setup", "--replicas", "3")
-	f.Run("auditor", "audit", "keygen", f.sealKey)
-	f.AwaitHealthy()
-	for range 3 {
-		f.workers = append(f.workers, f.startWorker())
+	first := programs.current
+	if programs.released.path != "" {
+		first = programs.released
 	}
+	f.workers = []workerProcess{f.startWorker(first), f.startWorker(programs.current), f.startWorker(programs.current)}
 	f.startConsumer()
-	var err error
-	f.operator, err = jetstream.New(f.Connect(t, "operator"))
-	require.NoError(t, err)
 	return f
 }
 
-func (f *fleet) startWorker() workerProcess {
-	p := f.Start("worker", "worker", "--nats", f.relayURL, "-c", f.config, "--own-inboxes")
-	return workerProcess{p, p.Await(`msg="worker started" worker=(\S+)`)[1]}
+func (f *fleet) startLoad(options loadOptions) {
+	relayed := func(user string) bus.Connection {
+		connection := f.As(user)
+		connection.URL = f.relayURL
+		return connection
+	}
+	approver, err := state.New(f.Connect(f.t, "operator"))
+	require.NoError(f.t, err)
+	options.approver, options.agents, options.python = approver, connectAgents(f.t, 3, relayed), startPython(f.t, users[0], relayed(users[0]))
+	f.load = startLoad(f.t, options)
+}
+
+// supervise starts a service again until it is ready, as one that starts during an outage may exit.
+func (f *fleet) supervise(user, path string, args ...string) (p *rig.Process) {
+	await(f.t, args[0]+" to start", func(context.Context) bool {
+		p = rig.Start(f.t, f.Env(user), path, append(args, "--nats", f.relayURL)...)
+		return p.AwaitOrExit(`msg=ready`) != nil
+	})
+	return p
+}
+
+func (f *fleet) startWorker(program program) workerProcess {
+	before := time.Now()
+	p := f.supervise("worker", program.path, "worker", "--own-inboxes", "-c", rig.WriteFile(f.t, "hookrail.yaml", configuration(f.mode, program.hooks)))
+	started := p.Await(`time=(\S+) .*msg="worker started" worker=(\S+)`)
+	clock, err := time.Parse(time.RFC3339, started[1])
+	require.NoError(f.t, err)
+	require.WithinRange(f.t, clock.Add(-program.skew), before.Add(-time.Millisecond), time.Now(), "the worker's clock is off by %s", program.skew)
+	f.programOf[started[2]] = program.name
+	return workerProcess{p, started[2], program}
 }
 
 func (f *fleet) startConsumer() {
-	f.consumer = f.Start("consumer", "consume", "--nats", f.relayURL, "-c", f.config, "--seal-key", f.sealKey, "--http", "127.0.0.1:0")
+	config := rig.WriteFile(f.t, "hookrail.yaml", configuration(f.mode, statefulHooks))
+	f.consumer = f.supervise("consumer", f.programs.current.path, "consume", "-c", config, "--seal-key", f.sealKey, "--http", "127.0.0.1:0")
 }
 
-// await polls on the test's own goroutine, so that done may fail the test.
+// await polls on the caller's own goroutine, so that done may fail the test.
 func await(t *testing.T, what string, done func(context.Context) bool) {
 	t.Helper()
 	for deadline := time.Now().Add(rig.Timeout); ; time.Sleep(50 * time.Millisecond) {
@@ -106,9 +141,10 @@ func await(t *testing.T, what string, done func(context.Context) bool) {
 	}
 }
 
-func (f *fleet) info(name string) (info *jetstream.StreamInfo) {
+// infoFrom asks one server, until the stream has a leader.
+func (f *fleet) infoFrom(server int, name string) (info *jetstream.StreamInfo) {
 	await(f.t, "a leader of "+name, func(ctx context.Context) bool {
-		stream, err := f.operator.Stream(ctx, name)
+		stream, err := f.operators[server].Stream(ctx, name)
 		if err != nil {
 			return false
 		}
@@ -118,73 +154,15 @@ func (f *fleet) info(name string) (info *jetstream.StreamInfo) {
 	return info
 }
 
-func (f *fleet) leader(stream string) *jetstream.ClusterInfo { return f.info(stream).Cluster }
+func (f *fleet) info(name string) *jetstream.StreamInfo { return f.infoFrom(0, name) }
 
-func (f *fleet) awaitLeaderOtherThan(stream, old string) {
-	await(f.t, "an election", func(context.Context) bool { return f.leader(stream).Leader != old })
-}
+// leader returns the index of n1, n2 or n3.
+func (f *fleet) leader(stream string) int { return serverIndex(f.info(stream).Cluster.Leader) }
 
-// server finds n1, n2 or n3.
-func (f *fleet) server(name string) *rig.NATS { return f.Cluster[name[1]-'1'] }
+func serverIndex(name string) int { return int(name[1] - '1') }
 
-// recover keeps faults apart: it returns once the servers have caught up and no worker holds
-// a record. Calls wait meanwhile, as a backlog under load is never quite empty.
-func (f *fleet) recover() {
-	f.AwaitHealthy()
-	f.load.gate.Lock()
-	defer f.load.gate.Unlock()
-	f.awaitEmptyBacklogs()
-}
-
-func (f *fleet) awaitEmptyBacklogs() {
-	await(f.t, "the workers' backlogs to empty", func(ctx context.Context) bool {
-		all, _ := worker.List(ctx, f.operator.Conn())
-		return len(all) == len(f.workers) && !slices.ContainsFunc(all, func(w worker.Status) bool { return w.AuditBacklog+w.Running+w.Queued > 0 })
+func (f *fleet) awaitLeaderOtherThan(stream string, old int) {
+	await(f.t, "an election", func(context.Context) bool {
+		return serverIndex(f.infoFrom((old+1)%len(f.Cluster), stream).Cluster.Leader) != old
 	})
-	f.info(bus.AuditStream)
-}
-
-// relay passes TCP connections on to one server, and can cut them.
-type relay struct {
-	net.Listener
-	open sync.Map
-}
-
-func startRelay(t *testing.T, target string) *relay {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	r := &relay{Listener: listener}
-	go func() {
-		for {
-			client, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			go r.pass(client, target)
-		}
-	}()
-	t.Cleanup(func() { _ = listener.Close(); r.cut() })
-	return r
-}
-
-func (r *relay) pass(client net.Conn, target string) {
-	defer func() { _ = client.Close() }()
-	server, err := net.Dial("tcp", target)
-	if err != nil {
-		return
-	}
-	hangUp := func() { _, _ = client.Close(), server.Close() }
-	r.open.Store(client, hangUp)
-	defer r.open.Delete(client)
-	go func() { _, _ = io.Copy(server, client); hangUp() }()
-	_, _ = io.Copy(client, server)
-	hangUp()
-}
-
-func (r *relay) cut() (count int) {
-	for _, hangUp := range r.open.Range {
-		hangUp.(func())()
-		count++
-	}
-	return count
 }

@@ -25,9 +25,6 @@ import (
 	"github.com/hookrail/hookrail/processors/audit"
 )
 
-// schedulingSlack is how late a busy machine may wake a caller whose deadline has passed.
-const schedulingSlack = 3 * time.Second
-
 // history is the audit stream with each message once, however often it was stored.
 type history struct {
 	records    map[string]*bus.Record
@@ -35,15 +32,13 @@ type history struct {
 }
 
 func (f *fleet) checkHistory(calls []exchange) {
-	f.awaitEmptyBacklogs()
 	for _, w := range f.workers {
-		require.Zero(f.t, w.Stop())
+		require.Zero(f.t, w.Stop(), "a worker stores all its records as it stops")
 	}
 	assert.EqualValues(f.t, 1, f.info(bus.AuditStream).State.FirstSeq, "a full stream drops no old record")
 	h := readHistory(f.t, f.Connect(f.t, "auditor"))
-	checkAnswers(f.t, calls)
-	checkBudget(f.t, calls)
 	f.checkRecords(calls, h)
+	f.checkPrograms(h)
 	checkMetrics(f.t, h, f.consumer.Await(`msg=ready http=(\S+)`)[1])
 	f.checkProof(h)
 }
@@ -64,90 +59,59 @@ func readHistory(t *testing.T, conn *nats.Conn) history {
 	return h
 }
 
-func assertNone(t *testing.T, what string, ids []string) {
-	t.Helper()
-	assert.Zero(t, len(ids), "%s, such as %v", what, ids[:min(len(ids), 10)])
-}
-
-func checkAnswers(t *testing.T, calls []exchange) {
-	var forbidden, unmasked, late, mixedUp []string
-	answers := map[string]int{}
-	var longest time.Duration
-	for _, c := range calls {
-		d, id := c.decision, c.event.ID
-		answers[strings.TrimSpace(string(d.Verdict)+" "+string(d.Code))]++
-		longest = max(longest, c.took)
-		if c.event.Tool.Name == "format_disk" && d.Verdict != bus.Deny {
-			forbidden = append(forbidden, id)
-		}
-		if c.event.Point == bus.AfterModel && d.Verdict != bus.Deny && !strings.Contains(string(d.Changes.Result), "Write to [REDACTED]") {
-			unmasked = append(unmasked, id)
-		}
-		if c.took > callTimeout+schedulingSlack {
-			late = append(late, id)
-		}
-		if d.EventID != id {
-			mixedUp = append(mixedUp, id)
-		}
-	}
-	t.Logf("answers: %v; the longest took %s of %s", answers, longest.Round(time.Millisecond), callTimeout)
-	assertNone(t, "forbidden calls went on", forbidden)
-	assertNone(t, "results went on unmasked", unmasked)
-	assertNone(t, "calls outlived their deadline", late)
-	assertNone(t, "calls got another's answer", mixedUp)
-	for _, answer := range []string{"continue", "deny policy", "deny budget", "deny audit_unavailable"} {
-		assert.Positive(t, answers[answer], "the run never brought about %q", answer)
-	}
-}
-
-func checkBudget(t *testing.T, calls []exchange) {
-	spent := map[string]int{}
-	for _, c := range calls {
-		if c.event.Tool.Name == "spend" && c.decision.Verdict == bus.Continue {
-			spent[c.event.Tenant+"/"+c.event.Run.User]++
-		}
-	}
-	assert.Equal(t, budgetLimit, slices.Max(slices.Collect(maps.Values(spent))), "the most that one user spent: %v", spent)
-}
-
-// missing returns the answered calls that have no record of that answer.
+// missing returns the answered calls that have no record of that answer. One record stands for one answer.
 func (h history) missing(calls []exchange) (missing []exchange) {
-	type answer struct {
-		tenant, agent, event string
-		verdict              bus.Verdict
-		code                 bus.Code
-	}
-	standing := maps.Clone(h.records)
+	superseded := map[string]bool{}
 	for _, r := range h.records {
-		delete(standing, r.Supersedes)
+		superseded[r.Supersedes] = true
 	}
-	recorded := map[answer]bool{}
-	for _, r := range standing {
-		recorded[answer{r.Tenant, r.Agent, r.Event.ID, r.Verdict, r.Code}] = true
+	recorded := make(map[answer]int, len(h.records))
+	for id, r := range h.records {
+		if !superseded[id] {
+			recorded[answer{r.Tenant, r.Agent, r.CallID, r.Point, r.Verdict, r.Code}]++
+		}
 	}
 	for _, c := range calls {
-		e, d := c.event, c.decision
 		// These denials are the client's own, or are given because there can be no record.
-		exempt := d.Code == bus.CodeUnreachable || d.Code == bus.CodeOverloaded || d.Code == bus.CodeAuditUnavailable
-		if !exempt && !recorded[answer{e.Tenant, e.Agent, e.ID, d.Verdict, d.Code}] {
+		if c.unrecorded || c.code == bus.CodeUnreachable || c.code == bus.CodeOverloaded || c.code == bus.CodeAuditUnavailable {
+			continue
+		}
+		if recorded[c.answer]--; recorded[c.answer] < 0 {
 			missing = append(missing, c)
 		}
 	}
 	return missing
 }
 
+// checkRecords allows async mode to lose a killed worker's backlog, and nothing else.
 func (f *fleet) checkRecords(calls []exchange, h history) {
-	var missing []string
-	for _, c := range h.missing(calls) {
-		missing = append(missing, c.event.ID)
+	missing, lost := h.missing(calls), map[string]int{}
+	var unexplained []string
+	for _, c := range missing {
+		at := slices.IndexFunc(f.lostBacklogs, func(b lostBacklog) bool {
+			return c.started.Before(b.to) && c.ended().After(b.from) && lost[b.worker] < backlog
+		})
+		if at < 0 || f.mode == "strict" {
+			unexplained = append(unexplained, c.callID)
+		} else {
+			lost[f.lostBacklogs[at].worker]++
+		}
 	}
-	f.t.Logf("%d records; %d answered calls have none", len(h.records), len(missing))
-	if f.mode == "async" && len(f.failedWithServer) > 0 {
-		f.t.Logf("workers %v failed together with a server, which may cost their backlogs", f.failedWithServer)
-		assert.LessOrEqual(f.t, len(missing), len(f.failedWithServer)*backlog)
-		return
+	f.t.Logf("%d records; %d answered calls have none, of which %d were in the backlogs of workers killed while the cluster had a fault",
+		len(h.records), len(missing), len(missing)-len(unexplained))
+	assertNone(f.t, "answered calls have no record", unexplained)
+}
+
+// checkPrograms makes sure that each kind of worker took part.
+func (f *fleet) checkPrograms(h history) {
+	decided := map[string]int{}
+	for _, r := range h.records {
+		decided[f.programOf[r.Worker]]++
 	}
-	assertNone(f.t, "answered calls have no record", missing)
+	f.t.Logf("records by kind of worker: %v", decided)
+	for _, program := range f.programOf {
+		assert.Positive(f.t, decided[program], "no record is from a worker of the kind %q", program)
+	}
 }
 
 func (h history) recount() map[string]float64 {
@@ -209,11 +173,12 @@ func (f *fleet) checkProof(h history) {
 		result := rig.Exec(f.t, f.Env("auditor"), "", rig.Hookrail(f.t), "audit", "verify", "--json", "--public-key", f.sealKey+".pub")
 		report = audit.Report{}
 		require.NoError(f.t, json.Unmarshal([]byte(result.Stdout), &report), result.Stderr)
-		return report.Unsealed == 0 || !report.OK
+		return report.Unsealed == 0
 	})
 	f.t.Logf("audit verify: ok %t, %d records, %d checkpoints, %d stored twice", report.OK, report.Records, report.Checkpoints, report.Duplicates)
+	// In strict mode too, as a lost backlog leaves gaps where calls were never answered.
 	assert.Empty(f.t, slices.DeleteFunc(report.Problems, func(p audit.Problem) bool {
-		return slices.ContainsFunc(f.failedWithServer, func(id string) bool { return strings.Contains(p.Record+p.Detail, id) })
+		return p.Kind == audit.Lost && slices.ContainsFunc(f.lostBacklogs, func(b lostBacklog) bool { return strings.HasPrefix(p.Record, b.worker) })
 	}))
 	assert.True(f.t, report.SignaturesChecked)
 	assert.GreaterOrEqual(f.t, report.Records, len(h.records))

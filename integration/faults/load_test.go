@@ -5,44 +5,70 @@ package faults
 import (
 	"context"
 	"math/rand/v2"
+	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/require"
-	"golang.org/x/time/rate"
+	"golang.org/x/sync/semaphore"
 
-	"github.com/hookrail/hookrail/agentclient"
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/processors/state"
 )
 
 const (
-	callers        = 96
-	callsPerSecond = 1000
-	callTimeout    = 3 * time.Second
-	address        = "bo@example.org"
-	// A tenth of the calls spend, so in each tenant a user asks for two to four times its limit.
-	callsPerUser = 60 * budgetLimit
+	callTimeout = 3 * time.Second
+	// Flows start in bursts, which cost the machine far fewer system calls than an even trickle.
+	burstEvery = 50 * time.Millisecond
+	// One in this many of the flows that use state or streams goes through Python.
+	pythonShare = 4
 )
 
-// exchange is one event and what its agent saw.
-type exchange struct {
-	event    *bus.Event
-	decision bus.Decision
-	started  time.Time
-	took     time.Duration
+// answer is what a record must say of a call.
+type answer struct {
+	tenant, agent, callID string
+	point                 bus.Point
+	verdict               bus.Verdict
+	code                  bus.Code
 }
 
-// load makes calls at a steady rate until it is stopped.
+// exchange is one call and what its agent saw.
+type exchange struct {
+	answer
+	started time.Time
+	took    time.Duration
+	// reason is kept for a call that failed.
+	reason string
+	// counts is set if the call went on in the way that rule limits.
+	rule   *rule
+	key    string
+	counts bool
+	// unrecorded is set for a stream that was cut short, as that can be by a piece, which has no record.
+	unrecorded, mixedUp, python, live bool
+}
+
+func (c *exchange) ended() time.Time { return c.started.Add(c.took) }
+
+type loadOptions struct {
+	// rate is in flows a second, and inFlight bounds those under way.
+	seed, rate uint64
+	inFlight   int64
+	mix        []share
+	// agents has the clients of each of the users.
+	agents   [][]agent
+	python   agent
+	approver *state.Store
+}
+
+// load starts flows at a steady rate until it is stopped, whether or not earlier ones have their answers.
 type load struct {
-	t *testing.T
-	// gate holds calls back while it is locked.
-	gate sync.RWMutex
-	// made counts all calls. The others count those that went on, were let spend, took a retry's time, or could not be recorded.
-	made, allowed, spent, slow, unauditable atomic.Int64
+	loadOptions
+	t     *testing.T
+	slots *semaphore.Weighted
+	// started counts flows. The others count the calls that went on, that could not be recorded, and that ended since the last to fail.
+	started, allowed, unauditable, streak atomic.Int64
 
 	cancel  context.CancelFunc
 	running sync.WaitGroup
@@ -50,69 +76,63 @@ type load struct {
 	calls   []exchange
 }
 
-func startLoad(t *testing.T, seed uint64, as func(user string) bus.Connection) *load {
+func startLoad(t *testing.T, options loadOptions) *load {
 	ctx, cancel := context.WithCancel(context.Background())
-	l := &load{t: t, cancel: cancel}
-	pace := rate.NewLimiter(callsPerSecond, callers)
-	var next atomic.Uint64
-	users := []string{"acme.support-bot", "acme.billing-bot", "globex.support-bot"}
-	for _, user := range users {
-		tenant, agent, _ := strings.Cut(user, ".")
-		client, err := agentclient.Connect(as(user), agentclient.Options{Tenant: tenant, Agent: agent, Timeout: callTimeout})
-		require.NoError(t, err)
-		t.Cleanup(func() { l.stop(); _ = client.Close(context.Background()) })
-		for range callers / len(users) {
-			l.running.Go(func() {
-				for pace.Wait(ctx) == nil {
-					event := newEvent(seed, next.Add(1))
-					event.Tenant, event.Agent = tenant, agent
-					l.make(client, event)
+	l := &load{loadOptions: options, t: t, cancel: cancel, slots: semaphore.NewWeighted(options.inFlight)}
+	t.Cleanup(func() { l.stop() })
+	l.running.Go(func() {
+		for range time.Tick(burstEvery) {
+			for range max(1, time.Duration(l.rate)*burstEvery/time.Second) {
+				if l.slots.Acquire(ctx, 1) != nil {
+					return
 				}
-			})
+				number := uint64(l.started.Add(1))
+				l.running.Go(func() {
+					defer l.slots.Release(1)
+					l.run(number)
+				})
+			}
 		}
-	}
+	})
 	return l
 }
 
-func newEvent(seed, number uint64) *bus.Event {
-	e := &bus.Event{ID: strconv.FormatUint(number, 10), Point: bus.BeforeTool}
-	e.CallID = e.ID
-	random := rand.New(rand.NewPCG(seed, number))
-	switch random.IntN(10) {
-	case 0:
-		e.Tool.Name = "format_disk"
-	case 1:
-		e.Tool.Name, e.Run.User = "spend", "u-"+strconv.FormatUint(number/callsPerUser, 10)
-	case 2, 3:
-		e.Point, e.Model.Name = bus.AfterModel, "m"
-		e.Result = bus.Result{Output: bus.String("Write to " + address), Usage: &bus.Usage{InputTokens: 1 + random.Int64N(1000)}}
-	default:
-		e.Tool.Name = "read"
-	}
-	return e
-}
-
-func (l *load) make(client *agentclient.Client, event *bus.Event) {
-	l.gate.RLock()
-	defer l.gate.RUnlock()
-	started := time.Now()
-	c := exchange{event, client.Decide(context.Background(), event), started, time.Since(started)}
-	l.made.Add(1)
-	if c.took >= callTimeout/4 {
-		l.slow.Add(1)
-	}
-	if c.decision.Verdict == bus.Continue {
-		l.allowed.Add(1)
-		if event.Tool.Name == "spend" {
-			l.spent.Add(1)
+func (l *load) run(number uint64) {
+	random := rand.New(rand.NewPCG(l.seed, number))
+	user := random.IntN(len(users))
+	f := &flow{load: l, number: number, id: strconv.FormatUint(number, 10), random: random, agents: l.agents[user]}
+	run, left := (*flow).read, random.IntN(1000)
+	for _, s := range l.mix {
+		if left -= s.perThousand; left < 0 {
+			if run = s.run; l.python != nil && random.IntN(pythonShare) == 0 {
+				f.agents, user, f.python = []agent{l.python}, 0, true
+			}
+			break
 		}
 	}
-	if c.decision.Code == bus.CodeAuditUnavailable {
+	f.tenant, f.agent = splitUser(users[user])
+	run(f)
+}
+
+func (l *load) add(c exchange) {
+	if c.verdict == bus.Continue {
+		l.allowed.Add(1)
+	}
+	if c.code == bus.CodeAuditUnavailable {
 		l.unauditable.Add(1)
+	}
+	if l.streak.Add(1); c.code.Transient() {
+		l.streak.Store(0)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.calls = append(l.calls, c)
+}
+
+// hold waits for the calls under way, and starts none until release.
+func (l *load) hold() (release func()) {
+	_ = l.slots.Acquire(context.Background(), l.inFlight)
+	return func() { l.slots.Release(l.inFlight) }
 }
 
 // awaitMore waits for one of the load's counts to grow. It fails only if the count stands still.
@@ -121,6 +141,30 @@ func (l *load) awaitMore(count *atomic.Int64, more int64) {
 	goal := count.Load() + more
 	for now := count.Load(); now < goal; now = count.Load() {
 		await(l.t, "calls", func(context.Context) bool { return count.Load() > now })
+	}
+}
+
+// awaitStreak waits until that many further calls in a row have not failed. On a starved
+// machine some always do, so after a while it is enough that as many have gone on.
+func (l *load) awaitStreak(calls int64) {
+	l.streak.Store(0)
+	began, allowed := time.Now(), l.allowed.Load()
+	await(l.t, "calls to stop failing", func(context.Context) bool {
+		return l.streak.Load() >= calls || (time.Since(began) > 10*time.Second && l.allowed.Load()-allowed >= calls)
+	})
+}
+
+// awaitCoverage gives every rule and client time to have its turn, which outages can put off in a short run.
+// The checks name any that has not.
+func (l *load) awaitCoverage() {
+	for deadline := time.Now().Add(30 * time.Second); time.Now().Before(deadline); time.Sleep(time.Second) {
+		l.mu.Lock()
+		calls := l.calls
+		l.mu.Unlock()
+		inGo, inPython := countClients(calls)
+		if inGo.tookPart() && inPython.tookPart() && !slices.ContainsFunc(allRules, func(r *rule) bool { return !tallyRule(calls, r).tested(r) }) {
+			return
+		}
 	}
 }
 

@@ -24,6 +24,9 @@ import (
 	"github.com/hookrail/hookrail/processors/audit"
 )
 
+// callers is how many calls serve has in flight at most.
+const callers = 96
+
 // oneProcess is serve under load, started again and again on one port and data directory.
 type oneProcess struct {
 	*rig.Served
@@ -41,7 +44,8 @@ func TestServeAccountsForEveryCall(t *testing.T) {
 			t.Parallel()
 			s := &oneProcess{t: t, mode: mode, listen: "127.0.0.1:" + rig.FreePort(t), data: t.TempDir()}
 			s.start()
-			s.load = startLoad(t, seed, func(string) bus.Connection { return bus.Connection{URL: s.NATS} })
+			agents := connectAgents(t, 1, func(string) bus.Connection { return bus.Connection{URL: s.NATS} })
+			s.load = startLoad(t, loadOptions{seed: seed, rate: 1000, inFlight: callers, agents: agents, mix: plainMix})
 			for range rounds {
 				for _, fault := range []func(){s.failWritesForAWhile, s.stopWhileWritesFail, s.kill} {
 					s.load.awaitMore(&s.load.allowed, 500)
@@ -50,7 +54,7 @@ func TestServeAccountsForEveryCall(t *testing.T) {
 			}
 			calls := s.load.stop()
 			checkAnswers(t, calls)
-			checkBudget(t, calls)
+			checkRules(t, calls, denyRule, redactRule, budgetRule)
 			checkMetrics(t, readHistory(t, rig.Connect(t, s.NATS)), s.HTTP)
 			assert.Contains(t, s.get("/metrics"), fmt.Sprintf("\nhookrail_unclean_ends_total %d\n", rounds))
 			assert.Regexp(t, `\nhookrail_storage_used_ratio [01]`, s.get("/metrics"))
@@ -64,7 +68,7 @@ func TestServeAccountsForEveryCall(t *testing.T) {
 }
 
 func (s *oneProcess) start() {
-	s.Served = rig.Serve(s.t, fmt.Sprintf(chain, budgetLimit, s.mode, 20_000), "--listen", s.listen, "--data", s.data, "--drain", "2s")
+	s.Served = rig.Serve(s.t, configuration(s.mode, ""), "--listen", s.listen, "--data", s.data, "--drain", "2s")
 }
 
 // get returns the status and the body.
@@ -139,14 +143,13 @@ func (s *oneProcess) kill() {
 	to, toErr := time.Parse(time.RFC3339, times[2])
 	require.NoError(s.t, errors.Join(fromErr, toErr))
 	for _, c := range missing {
-		assert.True(s.t, c.started.Before(to) && c.started.Add(c.took).After(from), "call %s is outside the stretch: %s", c.event.ID, problems[0].Detail)
+		assert.True(s.t, c.started.Before(to) && c.started.Add(c.took).After(from), "call %s is outside the stretch: %s", c.callID, problems[0].Detail)
 	}
 }
 
 // newlyMissing holds the load until serve has stored what it has, and returns the answered calls that the last fault left with no record.
 func (s *oneProcess) newlyMissing() ([]exchange, history) {
-	s.load.gate.Lock()
-	defer s.load.gate.Unlock()
+	defer s.load.hold()()
 	await(s.t, "an empty backlog", func(context.Context) bool {
 		return regexp.MustCompile(`(?s)\nhookrail_worker_audit_backlog 0\n.*\nhookrail_worker_running 0\n`).MatchString(s.get("/metrics"))
 	})

@@ -81,15 +81,22 @@ func (p *Process) Output() string {
 // Await waits until the output matches a regular expression, and returns the submatches.
 func (p *Process) Await(pattern string) []string {
 	p.t.Helper()
+	found := p.AwaitOrExit(pattern)
+	require.NotNil(p.t, found, "the process ended without printing %q", pattern)
+	return found
+}
+
+// AwaitOrExit is Await that returns nil if the process ends first.
+func (p *Process) AwaitOrExit(pattern string) []string {
+	p.t.Helper()
 	wanted, deadline := regexp.MustCompile(pattern), time.After(Timeout)
 	for exited := false; ; {
 		p.mu.Lock()
 		found, grew := wanted.FindStringSubmatch(p.output.String()), p.grew
 		p.mu.Unlock()
-		if found != nil {
+		if found != nil || exited {
 			return found
 		}
-		require.False(p.t, exited, "the process ended without printing %q", pattern)
 		select {
 		case <-grew:
 		case <-p.exited:

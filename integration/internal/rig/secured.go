@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -48,6 +49,13 @@ type Secured struct {
 // StartSecured starts three servers. env is added to theirs. The streams are left to hookrail setup.
 func StartSecured(t testing.TB, configFile string, env ...string) *Secured {
 	t.Helper()
+	return StartSecuredVia(t, configFile, nil, env...)
+}
+
+// StartSecuredVia is StartSecured with each route led through the address that via returns.
+// via gets the indexes of two servers, and the address where the second takes routes.
+func StartSecuredVia(t testing.TB, configFile string, via func(from, to int, address string) string, env ...string) *Secured {
+	t.Helper()
 	s := &Secured{t: t, secret: rand.Text()}
 	files, err := filepath.Glob(filepath.Join(filepath.Dir(configFile), "*.conf"))
 	require.NoError(t, err)
@@ -58,14 +66,22 @@ func StartSecured(t testing.TB, configFile string, env ...string) *Secured {
 			env = append(env, found[1]+"_PASSWORD="+s.password(found[1]))
 		}
 	}
-	var ports, routes []string
-	for range 3 {
-		port := FreePort(t)
-		ports, routes = append(ports, port), append(routes, strconv.Quote("nats://route:"+s.password("nats-route")+"@127.0.0.1:"+port))
+	ports, args := []string{FreePort(t), FreePort(t), FreePort(t)}, []string{"--config", configFile}
+	if via != nil {
+		// Servers tell each other of their peers' own addresses, which would be a way around via.
+		args = append(args, "--cluster_advertise", "127.0.0.1:"+closedPort(t))
 	}
 	for i, routePort := range ports {
+		var routes []string
+		for to, port := range ports {
+			address := "127.0.0.1:" + port
+			if via != nil && to != i {
+				address = via(i, to, address)
+			}
+			routes = append(routes, strconv.Quote("nats://route:"+s.password("nats-route")+"@"+address))
+		}
 		port, monitor := FreePort(t), "127.0.0.1:"+FreePort(t)
-		server := &NATS{URL: "nats://127.0.0.1:" + port, args: []string{"--config", configFile}, env: append([]string{
+		server := &NATS{URL: "nats://127.0.0.1:" + port, args: args, env: append([]string{
 			fmt.Sprint("NATS_SERVER_NAME=n", i+1),
 			`NATS_LISTEN="127.0.0.1:` + port + `"`,
 			`NATS_CLUSTER_LISTEN="127.0.0.1:` + routePort + `"`,
@@ -77,6 +93,19 @@ func StartSecured(t testing.TB, configFile string, env ...string) *Secured {
 		s.Cluster, s.monitors = append(s.Cluster, server), append(s.monitors, monitor)
 	}
 	return s
+}
+
+// closedPort returns a port that hangs up on every connection.
+func closedPort(t testing.TB) string {
+	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:"+FreePort(t))
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			_ = conn.Close()
+		}
+	}()
+	return strings.TrimPrefix(listener.Addr().String(), "127.0.0.1:")
 }
 
 func (s *Secured) password(user string) string {
