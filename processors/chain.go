@@ -64,13 +64,19 @@ func (c *Chain) Run(ctx context.Context, event *bus.Event) *Result {
 			p.Hooks = append(p.Hooks, *p.editor)
 			continue
 		}
+		denied := p.Decision.Verdict == bus.Deny
+		if denied && !s.AfterDenial {
+			continue
+		}
 		outcome, enforce := p.try(ctx, s)
-		if !enforce {
+		if !enforce || denied {
 			continue
 		}
 		if outcome.Verdict == bus.Deny {
-			p.deny(s.Name, outcome.Code, outcome.Reason)
-			break
+			if p.deny(s.Name, outcome.Code, outcome.Reason); !event.Point.IsAfter() {
+				break
+			}
+			continue
 		}
 		if outcome.Edit != nil {
 			p.restart(ctx, &outcome)

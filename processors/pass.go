@@ -40,7 +40,9 @@ func (p *pass) expired() bool {
 	if p.current.Expires.IsZero() || p.now.Before(p.current.Expires) {
 		return false
 	}
-	p.deny("", bus.CodeExpired, "The event expired before its hooks had run.")
+	if p.Decision.Verdict != bus.Deny {
+		p.deny("", bus.CodeExpired, "The event expired before its hooks had run.")
+	}
 	return true
 }
 

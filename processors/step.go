@@ -30,6 +30,9 @@ type Step struct {
 	ContinueOnTimeout bool
 	// Shadow records what the hook says and enforces none of it, failures included.
 	Shadow bool
+	// AfterDenial runs the hook at an after point even if an earlier one has denied, as the
+	// call was made all the same. What it says is then recorded and changes nothing.
+	AfterDenial bool
 	// Stream says what the hook needs of a streamed reply, if it runs at bus.AfterModel. With
 	// bus.StreamUntouched it never changes or withholds one. With bus.StreamLive it is also run on
 	// each event that has a Piece, and gets back there the carry that it last gave in Changes.Piece;

@@ -47,6 +47,7 @@ observers:
 	bare := rig.Run(t, "", "approvals", "approve", id, "--by", "ada", "--nats", s.NATS)
 	require.Equal(t, 1, bare.Status)
 	assert.Contains(t, bare.Stderr, "--gateway and --token")
+	assert.Contains(t, rig.Run(t, "", "approvals", "approve", id, "--token", token, "--nats", s.NATS).Stderr, "a token needs --gateway")
 	assert.NotContains(t, s.hookrail(t, "approvals", "show", id, "--state-key-file", s.Data+"/state.key"), "bo@example.org")
 	signedIn := func(args ...string) string {
 		return s.hookrail(t, append([]string{"approvals", "--gateway", s.HTTP, "--token", token}, args...)...)

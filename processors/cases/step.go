@@ -115,6 +115,9 @@ func (p *playing) play(ctx context.Context, s *step) (differences []string, _ er
 		if err != nil {
 			return nil, err
 		}
+		if decision := &p.last.Decision; !event.Point.IsAfter() && decision.Verdict != bus.Deny && decision.Interrupt == nil {
+			p.calls[event.Name()] = event.CallID
+		}
 		if differences = s.Expect.compare(p.last, p.stubs); len(differences) > 0 {
 			break
 		}
@@ -135,7 +138,7 @@ func (p *playing) next(ctx context.Context, s *step) (event bus.Event, _ error) 
 	default:
 		event = *s.event
 		if event.ID = fmt.Sprint(p.Name, " ", p.sent); !event.Point.IsAfter() {
-			p.calls[event.Name()] = cmp.Or(event.CallID, event.ID)
+			event.CallID = cmp.Or(event.CallID, event.ID)
 		}
 		event.CallID = cmp.Or(event.CallID, p.calls[event.Name()])
 	}

@@ -31,6 +31,44 @@ func TestEveryRecipePassesItsCases(t *testing.T) {
 	}
 }
 
+func TestWhatSequencesLeaveInMemoryAndBudgets(t *testing.T) {
+	config, file := filepath.Join(t.TempDir(), "c.yaml"), filepath.Join(t.TempDir(), "t.yaml")
+	require.NoError(t, os.WriteFile(config, []byte(`hooks:
+  - {name: withhold, type: redact, with: {action: deny}}
+  - {name: edited, type: remember, points: [after_tool], tools: [edit]}
+  - {name: untested, type: deny, tools: [deploy], when: 'remembered("edited")'}
+  - {name: once, type: deny, tools: [refund], when: 'remembered("refunded")'}
+  - {name: refunded, type: remember, tools: [refund], with: {per: tool.args.order}}
+  - {name: paid, type: budget, tools: [pay], with: {unit: amount, amount: tool.args.n, limit: 5}}`), 0o600))
+	require.NoError(t, os.WriteFile(file, []byte(`cases:
+  - name: a call whose result is withheld was made, and one that a hook answered was not
+    run: {id: r}
+    steps:
+      - event: {tool: {name: edit}, result: {output: ok, handled_by: quota}}
+      - {event: {tool: {name: deploy}}, expect: {verdict: continue}}
+      - {event: {tool: {name: edit}, result: {output: bo@example.org}}, expect: {hook: withhold}}
+      - {event: {tool: {name: deploy}}, expect: {hook: untested}}
+  - name: equal values are one key
+    steps:
+      - event: {tool: {name: refund, args: {order: 7}}}
+      - {event: {tool: {name: refund, args: {order: 7.0}}}, expect: {hook: once}}
+      - {event: {tool: {name: refund, args: {order: 7.5}}}, expect: {verdict: continue}}
+      - {event: {tool: {name: refund, args: {order: {a: 1, b: 2}}}}, expect: {verdict: continue}}
+      - {event: {tool: {name: refund, args: {order: {b: 2, a: 1.0}}}}, expect: {hook: once}}
+  - name: an after event belongs to the last call that went on
+    steps:
+      - event: {tool: {name: pay, args: {n: 5}}}
+      - {event: {tool: {name: pay, args: {n: 1}}}, expect: {code: budget}}
+      - event: {tool: {name: pay}, result: {error: declined}}
+      - {event: {tool: {name: pay, args: {n: 5}}}, expect: {verdict: continue}}`), 0o600))
+	report, err := cases.Run(t.Context(), file, cases.Options{Config: config})
+	require.NoError(t, err)
+	require.Len(t, report.Cases, 3)
+	for _, result := range report.Cases {
+		assert.Empty(t, result.Differences, result.Name)
+	}
+}
+
 func TestAFailingStepIsNamed(t *testing.T) {
 	for steps, want := range map[string]string{
 		"{" + small + "}, {" + large + "expect: {verdict: continue}}, {" + small + "expect: {verdict: deny}}": "step 2, on line 4: verdict: expected continue, got deny",

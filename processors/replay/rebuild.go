@@ -33,6 +33,10 @@ type rebuilt struct {
 func rebuild(r *bus.Record) *rebuilt {
 	e := &bus.Event{Tenant: r.Tenant, Agent: r.Agent, Point: r.Point, ID: r.Event.ID, Source: r.Event.Source}
 	e.CallID, e.Run = r.CallID, r.Run
+	// The record has other arguments than the pause before it, which one identity may not have.
+	if r.EditedBy != "" {
+		e.ID += " edited"
+	}
 	b := &rebuilt{record: r, event: e, unknown: make([]loader.Unknown, 0, 6)}
 	b.lack(RunContext, "run", "context")
 	b.lack(NeverStored, "extra")
@@ -86,6 +90,7 @@ func (b *rebuilt) content(member string, stored bus.JSON) {
 	case !slices.Contains(payload.Altered, member):
 	case b.changedByHook(member) || (member == "result.output" && b.answered()):
 		b.lack(Scrubbed, holder, name)
+	case b.isEdited(member) && !bytes.Contains(stored, []byte(scrubMark)):
 	default:
 		for _, path := range scrubbedPaths([]string{holder, name}, stored, maxScrubDepth) {
 			b.lack(Scrubbed, path...)
@@ -93,8 +98,19 @@ func (b *rebuilt) content(member string, stored bus.JSON) {
 	}
 }
 
+func (b *rebuilt) isEdited(member string) bool {
+	return member == "tool.args" && b.record.EditedBy != ""
+}
+
+// changedByHook does not count an approver's edit, as the chain ran from the top on the edited call.
 func (b *rebuilt) changedByHook(member string) bool {
-	return slices.ContainsFunc(b.record.Hooks, func(run bus.HookRun) bool { return !run.Shadow && slices.Contains(run.Changed, member) })
+	changes := 0
+	for _, run := range b.record.Hooks {
+		if !run.Shadow && slices.Contains(run.Changed, member) {
+			changes++
+		}
+	}
+	return changes > 1 || (changes == 1 && !b.isEdited(member))
 }
 
 func (b *rebuilt) answered() bool {

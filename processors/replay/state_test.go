@@ -135,3 +135,23 @@ func TestStateThatIsNotKnownIsNotGuessed(t *testing.T) {
 	})
 	assert.Equal(t, []int{1, 1}, []int{cutShort.Changed, cutShort.NotJudged})
 }
+
+func TestAnEditedCallIsJudgedOnItsEditedArguments(t *testing.T) {
+	const chain = `hooks:
+  - {name: refunds, type: budget, with: {unit: amount, amount: tool.args.n, limit: 100}}
+  - {name: review, type: approval, when: tool.args.n > 50}
+`
+	start, serial := time.Now(), int64(0)
+	record := func(id, args string, verdict bus.Verdict, review ...bus.HookRun) *bus.Record {
+		serial++
+		return &bus.Record{
+			Time: start.Add(time.Duration(serial) * time.Second), Tenant: "acme", Agent: "bot", Point: bus.BeforeTool, Name: "refund", CallID: id,
+			Verdict: verdict, Seq: serial, Event: bus.EventRef{ID: id}, Payload: &bus.Payload{Args: bus.JSON(args)}, Hooks: review,
+		}
+	}
+	paused := record("1", `{"n":90}`, bus.Handled, bus.HookRun{Name: "review", Outcome: bus.OutcomePaused})
+	edited := record("1", `{"n":60}`, bus.Continue, bus.HookRun{Name: "review", Outcome: bus.OutcomeContinue, Changed: []string{"tool.args"}})
+	paused.Interrupt, edited.EditedBy, edited.Payload.Altered = &bus.Interrupt{}, "ada", []string{"tool.args"}
+	report := replayed(t, chain, entriesOf(paused, edited, record("2", `{"n":40}`, bus.Continue), record("3", `{"n":1}`, bus.Deny)))
+	assert.Equal(t, []int{0, 4, 0}, []int{report.Changed, report.Unchanged, report.NotJudged})
+}

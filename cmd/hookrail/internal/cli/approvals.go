@@ -32,6 +32,10 @@ func (f *approvalFlags) run(do func(*cobra.Command, approvalStore, []string) err
 			}
 			return do(cmd, store, args)
 		}
+		// Over NATS nobody would check the token, or keep to its limits.
+		if cmd.Flags().Changed("token") || f.through.TokenFile != "" {
+			return usageErrorf("a token needs --gateway")
+		}
 		f.server.Connection = f.through.Connection
 		return f.stateFlags.run(func(cmd *cobra.Command, store *state.Store, args []string) error { return do(cmd, store, args) })(cmd, args)
 	}

@@ -32,7 +32,7 @@ const (
 
 // Type is `remember`.
 var Type = hooktype.Define(func(config Config, env hooktype.Env) (hooktype.Spec, error) {
-	h := &hook{Config: config, own: &expr.Remembered{Hook: env.Name, Shadow: env.Shadow}}
+	h := &hook{Config: config, own: &expr.Remembered{Hook: env.Name, Shadow: env.Shadow, HasValues: config.Value+config.Values != ""}}
 	expressions, err := h.compile()
 	h.simulation = &hooktype.Simulation{Per: h.own.Per, Until: func(at time.Time) time.Time { return at.Add(h.KeepFor + h.KeepFor/32 + time.Second) }}
 	return hooktype.Spec{
@@ -56,7 +56,7 @@ func (h *hook) compile() (_ []*expr.Program, err error) {
 	case h.KeepFor < time.Second || h.KeepFor > maxKeepFor:
 		return nil, errors.New("keep_for must be from 1s to 400d")
 	}
-	if h.own.Per, err = expr.Compile(cmp.Or(h.Per, "run.id")); err != nil {
+	if h.own.Per, err = expr.CompileMemoryKey(cmp.Or(h.Per, "run.id")); err != nil {
 		return nil, fmt.Errorf("per: %w", err)
 	}
 	if h.own.Per.ReadsMemory() {
@@ -87,6 +87,10 @@ func (h *hook) bind(own expr.Names) error {
 }
 
 func (h *hook) run(ctx context.Context, event *bus.Event) (outcome processors.Outcome, err error) {
+	// A hook stood in for this call, so it was not made.
+	if event.Result.HandledBy != "" {
+		return outcome, nil
+	}
 	session, found := expr.MemoryOf(ctx).(*memory.Session)
 	if !found {
 		return outcome, processors.Failf("it keeps its state in JetStream, and there is no connection")

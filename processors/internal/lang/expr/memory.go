@@ -24,9 +24,6 @@ import (
 // No expression can spell these. times() and remembered() expand to them, as a CEL function cannot see the event.
 const memoryVariable, timesFunction = "@memory", "@times"
 
-// MaxKeyBytes bounds the key of a budget or of memory.
-const MaxKeyBytes = 1024
-
 // Counter returns how many times a hook has remembered a value under a key, or with nil any value.
 type Counter = func(hook, key string, value []byte) (int64, error)
 
@@ -57,6 +54,8 @@ type Remembered struct {
 	Hook   string
 	Per    *Program
 	Shadow bool
+	// HasValues is false if it notes only that it ran.
+	HasValues bool
 }
 
 // Remembered finds a remember hook by the name that this file's hooks know it by.
@@ -72,8 +71,8 @@ func (n Names) Remembered(name string) (*Remembered, error) {
 
 // Memories lists the remember hooks that a bound program reads.
 func (p *Program) Memories() (read []*Remembered) {
-	for _, name := range p.recalls {
-		read = append(read, p.names.Memories[name])
+	for _, recalled := range p.recalls {
+		read = append(read, p.names.Memories[recalled.name])
 	}
 	return read
 }
@@ -121,12 +120,19 @@ type memoryHolder struct {
 	scope *scope
 }
 
-func recallsOf(root ast.NavigableExpr) (names []string) {
+// recall is a call of times() or remembered().
+type recall struct {
+	name      string
+	withValue bool
+}
+
+func recallsOf(root ast.NavigableExpr) (recalls []recall) {
 	for _, call := range ast.MatchDescendants(root, ast.FunctionMatcher(timesFunction)) {
-		name, _ := call.AsCall().Args()[1].AsLiteral().(types.String)
-		names = append(names, string(name))
+		args := call.AsCall().Args()
+		name, _ := args[1].AsLiteral().(types.String)
+		recalls = append(recalls, recall{string(name), args[2].AsList().Size() > 0})
 	}
-	return names
+	return recalls
 }
 
 func (s *scope) times(name string, values traits.Lister) (int64, error) {
@@ -202,35 +208,4 @@ func (p *Program) Canonical(ctx context.Context, event *bus.Event, items bool) (
 		all = append(all, text)
 	}
 	return all, nil
-}
-
-// Key evaluates the expression as a key, which cannot be empty. what names it in errors.
-func (p *Program) Key(ctx context.Context, event *bus.Event, what string) (string, error) {
-	s := p.acquire(ctx, event)
-	defer s.release()
-	return p.key(s, what)
-}
-
-func (p *Program) key(s *scope, what string) (string, error) {
-	value, err := p.eval(s)
-	if err != nil {
-		return "", err
-	}
-	key, isText := value.(types.String)
-	if !isText && value != types.NullValue {
-		text, err := appendJSON(nil, value)
-		if err != nil {
-			return "", err
-		}
-		if string(text) != "null" {
-			key = types.String(bus.Text(text))
-		}
-	}
-	switch {
-	case key == "":
-		return "", processors.Failf("the event has no value for %s", what)
-	case len(key) > MaxKeyBytes:
-		return "", processors.Failf("%s is over %d bytes", what, MaxKeyBytes)
-	}
-	return string(key), nil
 }

@@ -73,9 +73,13 @@ func listsOf(s *scope) ref.Val {
 // Bind gives the program the name of its hook and the names of its file, and refuses a
 // name that is not among them. Call it before the program runs.
 func (p *Program) Bind(owner string, names Names) error {
-	for _, name := range p.recalls {
-		if _, err := names.Remembered(name); err != nil {
+	for _, recalled := range p.recalls {
+		remembered, err := names.Remembered(recalled.name)
+		if err != nil {
 			return err
+		}
+		if recalled.withValue && !remembered.HasValues {
+			return fmt.Errorf("it asks %s for a value, and that hook has no `value` or `values` to remember", recalled.name)
 		}
 	}
 	for _, path := range p.paths {
@@ -90,5 +94,6 @@ func (p *Program) Bind(owner string, names Names) error {
 		}
 	}
 	p.owner, p.names = owner, names
+	p.warnings = append(p.warnings, p.hopelessItems()...)
 	return nil
 }

@@ -37,7 +37,10 @@ type Program struct {
 	names    Names
 	// owner is the hook whose expression this is. recalls has the remember hooks that it names.
 	owner   string
-	recalls []string
+	recalls []recall
+	// lookups are its `in` tests on named lists.
+	lookups     []lookup
+	isMemoryKey bool
 }
 
 // Compile compiles an expression of any type over an event.
@@ -67,7 +70,7 @@ func (s *schema) compile(source string, isCondition bool) (*Program, error) {
 		return nil, err
 	}
 	p := &Program{source: source, kind: checked.OutputType().Kind(), reads: s.reads(root), paths: s.paths(root), member: s.members[pathOf(root)]}
-	p.warnings, p.recalls = s.hopelessLiterals(root), recallsOf(root)
+	p.warnings, p.recalls, p.lookups = s.hopelessLiterals(root), recallsOf(root), s.lookupsOf(root)
 	options := []cel.ProgramOption{cel.EvalOptions(cel.OptOptimize), cel.CustomDecoratorV2(exactNumbers), cel.CustomDecoratorV2(scriptCalls)}
 	// Counting cost doubles the time, and only a loop can do more than linear work.
 	if len(ast.MatchDescendants(root, ast.KindMatcher(ast.ComprehensionKind))) > 0 {

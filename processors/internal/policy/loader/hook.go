@@ -199,7 +199,7 @@ func strayKey(mapping *yaml.Node, own, other reflect.Type) *yaml.Node {
 func (e *hookEntry) step(spec *hooktype.Spec) processors.Step {
 	relaxed := func(setting string) bool { return setting == "continue" || (setting == "" && spec.Silent) }
 	return processors.Step{
-		Name: e.Name, Hook: spec.Hook, Timeout: e.Timeout, Shadow: e.Mode == "shadow", Inline: spec.Inline,
+		Name: e.Name, Hook: spec.Hook, Timeout: e.Timeout, Shadow: e.Mode == "shadow", Inline: spec.Inline, AfterDenial: spec.Remembered != nil,
 		ContinueOnError: relaxed(e.OnError), ContinueOnTimeout: relaxed(e.OnTimeout),
 	}
 }

@@ -83,6 +83,22 @@ func TestWhatAnIncludedFileMayNotDo(t *testing.T) {
 	assert.True(t, loaded.Hooks[0].Shadow)
 }
 
+func TestRulesOnListsAndMemoryThatCouldNeverMatch(t *testing.T) {
+	const head = "lists: {ids: [u-1, 1002], kinds: [Shell], fine: [shell]}\nhooks:\n- {name: ran, type: remember}\n- {name: a, type: deny, when: '"
+	for when, want := range map[string]string{
+		`run.user in lists.ids`:                   "in the list ids, run.user is text",
+		`tool.annotations.kind in lists["kinds"]`: "in the list kinds, tool.annotations.kind is compared with a word that it never is",
+		`tool.annotations.kind in lists.fine || tool.args.id in lists.ids || run.user in lists.ids.map(id, string(id))`: "",
+	} {
+		loaded, err := loadTeam(t, head+when+"'}", "")
+		require.NoError(t, err)
+		assert.Equal(t, want == "", len(loaded.Warnings) == 0, when)
+		assert.Contains(t, strings.Join(loaded.Warnings, ""), want)
+	}
+	_, err := loadTeam(t, head+`remembered("ran", 1)'}`, "")
+	assert.ErrorContains(t, err, "that hook has no `value`")
+}
+
 // withoutState stands in for a person and a ledger: approvals pause, and budgets have room.
 func withoutState(t *testing.T, loaded *Config) *processors.Chain {
 	steps := loaded.Steps()

@@ -115,7 +115,7 @@ func (u *partialHook) holds(ctx context.Context, k *knowledge, event *bus.Event)
 func (u *partialHook) applies(ctx context.Context, event *bus.Event) (bool, error) {
 	k := knowledgeOf(ctx)
 	holds, needed, err := u.holds(ctx, k, event)
-	if needed != nil {
+	if needed != nil && k.doubt == nil {
 		k.doubt = &Doubt{u.info.Name, needed}
 	}
 	return holds || needed != nil, err

@@ -3,6 +3,7 @@ package approvals
 import (
 	"bytes"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/hookrail/hookrail/bus"
@@ -30,7 +31,9 @@ func Merge(shown, edited, sent bus.JSON) (bus.JSON, error) {
 	return edited, nil
 }
 
-func hasMask(value bus.JSON) bool { return bytes.Contains(value, []byte(detect.Redacted)) }
+func hasMask(value bus.JSON) bool {
+	return bytes.Contains(rawjson.Canonical(value), []byte(detect.Redacted))
+}
 
 func mergeObjects(shown map[string]bus.JSON, edited, sent bus.JSON) (bus.JSON, error) {
 	merged, sentByName := rawjson.ObjectOf(sent), rawjson.ByName(sent)
@@ -58,6 +61,8 @@ func mergeObjects(shown map[string]bus.JSON, edited, sent bus.JSON) (bus.JSON, e
 func mergeLists(shown, edited, sent []bus.JSON) (_ bus.JSON, err error) {
 	for i, item := range edited {
 		switch {
+		case len(edited) == len(shown) && hasMoved(item, shown, i):
+			err = errMasked
 		case len(edited) == len(shown):
 			edited[i], err = Merge(shown[i], item, sent[i])
 		case hasMask(item):
@@ -68,6 +73,12 @@ func mergeLists(shown, edited, sent []bus.JSON) (_ bus.JSON, err error) {
 		}
 	}
 	return rawjson.List(edited...), nil
+}
+
+// hasMoved reports that a masked item is like one shown in another place, so that it could stand for either.
+func hasMoved(item bus.JSON, shown []bus.JSON, place int) bool {
+	isLike := func(other bus.JSON) bool { return rawjson.Equal(other, item) }
+	return !isLike(shown[place]) && hasMask(item) && slices.ContainsFunc(shown, isLike)
 }
 
 func original(item bus.JSON, shown, sent []bus.JSON) (found bus.JSON, _ error) {
