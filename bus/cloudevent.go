@@ -70,13 +70,9 @@ func readCloudEvent(msg *nats.Msg, depth int, attribute func(r *reader, name []b
 }
 
 func readStructured(text []byte, depth int, attribute func(r *reader, name []byte), data func(*reader)) error {
-	text = trimByteOrderMarks(text)
-	if err := checkText(text, depth+1); err != nil {
-		return err
-	}
 	var hasData bool
 	var encoded string
-	err := read(text, func(r *reader) {
+	err := readWithinLimits(trimByteOrderMarks(text), depth+1, func(r *reader) {
 		r.object("the CloudEvent", func(name []byte) {
 			switch string(name) {
 			case "data":
@@ -103,11 +99,7 @@ func readStructured(text []byte, depth int, attribute func(r *reader, name []byt
 }
 
 func readData(text []byte, depth int, data func(*reader)) error {
-	text = trimByteOrderMarks(text)
-	if err := checkText(text, depth); err != nil {
-		return err
-	}
-	return read(text, data)
+	return readWithinLimits(trimByteOrderMarks(text), depth, data)
 }
 
 // Windows shells put a mark before piped text, and some hosts add a second.

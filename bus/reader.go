@@ -219,18 +219,20 @@ func unquote(quoted []byte) []byte {
 	return text
 }
 
-// checkText holds a text to the limits that do not need a parser. Levels of
+// readWithinLimits is read for a text that passes the limits that do not need a parser. Levels of
 // nesting are counted in users' own values, so the envelope's are allowed on top.
-func checkText(text []byte, envelopeDepth int) error {
+func readWithinLimits(text []byte, envelopeDepth int, walk func(*reader)) error {
 	switch {
 	case len(text) > MaxEventBytes:
 		return fmt.Errorf("%w: %d bytes, and the limit is 32 MiB", ErrTooLarge, len(text))
 	case !utf8.Valid(text):
 		return errors.New("the text is not UTF-8")
-	case deeperThan(text, maxDepth+envelopeDepth):
+	}
+	o := outline.Of(text)
+	if deeperThan(o.Text, maxDepth+envelopeDepth) {
 		return fmt.Errorf("%w: more than %d levels of nesting", ErrTooLarge, maxDepth)
 	}
-	return nil
+	return readOutline(text, o, walk)
 }
 
 func deeperThan(text []byte, limit int) bool {
@@ -272,8 +274,5 @@ func closingQuote(text []byte, open int) int {
 // CheckJSON returns an error unless value can stand in an event as users' own
 // JSON: one value, in UTF-8, within the limits, with no repeated key.
 func CheckJSON(value JSON) error {
-	if err := checkText(value, 0); err != nil {
-		return err
-	}
-	return read(value, func(r *reader) { r.value("the value") })
+	return readWithinLimits(value, 0, func(r *reader) { r.value("the value") })
 }
