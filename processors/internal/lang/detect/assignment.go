@@ -74,17 +74,23 @@ func (sc *scanner) assignment(i int) {
 	} else if s.at(nameEnd-1) == '*' && s.at(nameEnd-2) == '*' {
 		nameEnd -= len("**")
 	}
+	if s.at(i) == '=' && nameEnd == i && (s.slice(i-len(" name"), i) == " name" || s.slice(i-len(" key"), i) == " key") {
+		sc.elementText(i + 1)
+	}
 	// The last three end "value", "data" and "kind".
 	if ending := s.slice(nameEnd-3, nameEnd); !mayEndSecretName(ending, len(ending)) && ending != "lue" && ending != "ata" && ending != "ind" {
 		return
 	}
 	nameStart := s.skipBack(nameEnd, urlSafe, longestName)
 	name := s.slice(nameStart, nameEnd)
-	switch name {
-	case "value", "Value":
+	// A hyphen may be the end of a gutter.
+	switch key := name[strings.LastIndexByte(name, '-')+1:]; {
+	case name == "value", name == "Value", name == "ParameterValue":
 		sc.pairedValue(nameStart, i)
-	case "data", "stringData", "kind":
-		sc.kubernetesSecret(nameStart, i)
+	case key == "data", key == "stringData", key == "kind":
+		if key == name || !s.is(nameEnd, quote) {
+			sc.kubernetesSecret(nameEnd-len(key), i)
+		}
 	default:
 		sc.namedValue(nameStart, nameEnd, i)
 	}
@@ -119,9 +125,9 @@ func (sc *scanner) namedValue(nameStart, nameEnd, i int) {
 		return // NAME= sets nothing, and the next word is a command.
 	}
 	if !bare && (tight || s.at(i) == ':') && level == passwordName {
-		line := s.skipBack(s.skipBack(nameStart, urlSafe|dot, longestName), blank|hyphen, widestPadding)
+		_, startsLine := keyLine(s, nameStart, i)
 		end := s.skipToWithin(s.skip(start, blank), space, start+longestName)
-		bare = (line == 0 || s.is(line-1, lineBreak)) && (s.ends(end) || s.is(end, lineBreak)) && s.is(end-1, alnum)
+		bare = startsLine && (s.ends(end) || s.is(end, lineBreak)) && s.is(end-1, alnum)
 	}
 	sc.value(level, s.skip(start, blank), bare, s.oneOf(nameStart-1, "?&"))
 }

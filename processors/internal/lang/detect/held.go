@@ -12,6 +12,7 @@ type heldMember struct {
 	start, end int
 	field      people.Field
 	structural bool // it may be part of a provider's message structure
+	unlabelled bool // it is a "value" that came before its object's "name"
 	secretData bool // it comes from an inner object, and is a secret if this one is a Kubernetes Secret
 }
 
@@ -33,16 +34,16 @@ func (w *walker) begin(object bool) {
 // hold sets a string aside if the rest of its object may bear on it.
 func (w *walker) hold(top *container, s string, start, end int) bool {
 	switch top.member {
-	case "name", "Name", "key", "Key":
+	case "name", "Name", "key", "Key", "ParameterKey":
 		top.label = s[start:end]
 	case "kind":
-		top.isSecret = s[start:end] == "Secret" && w.scanner.kinds[NamedSecret]
+		top.isSecret = (s[start:end] == "Secret" || s[start:end] == "SecretList") && w.scanner.kinds[NamedSecret]
 	}
 	structural := top.object && top.shape.noteValue(top.member, s[start:end])
-	if !structural && !top.secretData && top.field == people.None {
+	if !structural && !top.secretData && !top.awaitsLabel && top.field == people.None {
 		return false
 	}
-	w.held = append(w.held, heldMember{name: top.member, start: start, end: end, field: top.field, structural: structural})
+	w.held = append(w.held, heldMember{name: top.member, start: start, end: end, field: top.field, structural: structural, unlabelled: top.awaitsLabel})
 	return true
 }
 
@@ -52,7 +53,14 @@ func (w *walker) close(s string, level int) {
 	for i := c.held; i < len(w.held); i++ {
 		h := w.held[i]
 		raw, m := s[h.start:h.end], &member{name: h.name}
+		if h.unlabelled && !h.secretData && secrecyOf(c.label) != notSecret {
+			m.name = c.label
+		}
 		switch {
+		case h.secretData && !c.isSecret && c.name == "items": // The items of a SecretList have no kind of their own.
+			w.held[passedOn] = h
+			passedOn++
+			continue
 		case h.secretData:
 			if c.isSecret {
 				m.kind = NamedSecret

@@ -6,7 +6,7 @@ import (
 )
 
 // Prompt is JSON for a model's prompt. It leaves whole what the provider itself must use: the
-// address of an image or a file that it fetches, and the values that a schema allows.
+// address of an image, a file or an MCP server that it calls, and the values that a schema allows.
 // It remembers what it found in the tenant's earlier prompts.
 func (d *Detector) Prompt(tenant string, raw []byte, replace Replace) (out []byte, changed bool) {
 	w := newWalker(d, replace)
@@ -27,8 +27,12 @@ func (w *walker) usedByProvider(name, value string) bool {
 			w.isWithin("parameters", "input_schema", "inputSchema", "parametersJsonSchema", "schema")
 	case "image_url", "file_url", "document_url":
 		return isWebAddress(value) && w.isPart(top)
+	case "server_url":
+		return isWebAddress(value) && w.isListed(top, "tools")
 	case "url", "fileUri", "file_uri":
 		switch holder := w.open[top]; holder.name {
+		case "mcp_servers":
+			return isWebAddress(value) && w.isListed(top, "mcp_servers")
 		case "image_url", "video_url", "audio_url", "source", "fileData", "file_data":
 			return isWebAddress(value) && w.isPart(top-1)
 		default:
@@ -46,6 +50,12 @@ func (w *walker) isWithin(names ...string) bool {
 func (w *walker) isPart(depth int) bool {
 	name := w.open[depth].name
 	return (name == "content" || name == "parts" || name == "output") && !w.open[depth-1].object
+}
+
+// isListed reports whether the open container at depth is an entry in one of the request's own lists.
+func (w *walker) isListed(depth int, list string) bool {
+	const entryDepth = 3 // the request, the list, the entry
+	return depth == entryDepth && w.open[depth].name == list && !w.open[depth-1].object
 }
 
 func isWebAddress(s string) bool {

@@ -117,8 +117,10 @@ func isBase64(s string) bool {
 // memberContext gives the name that says what a member holds. In {"phone": {"number": …}} that is the outer one, and
 // in {"name": "DB_PASSWORD", "value": …} the value beside it.
 func memberContext(object *container, name string) string {
+	object.awaitsLabel = false
 	switch name {
-	case "value", "Value":
+	case "value", "Value", "ParameterValue":
+		object.awaitsLabel = object.label == ""
 		return cmp.Or(object.label, object.name, name)
 	case "number", "home", "work":
 		return cmp.Or(object.name, name)

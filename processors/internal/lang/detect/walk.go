@@ -49,6 +49,8 @@ type container struct {
 	wantsName bool
 	renamed   bool
 	shape     shape
+	// member is a "value" whose label may still come.
+	awaitsLabel bool
 	// For labelled values: what member says, and what the names so far say together.
 	field  people.Field
 	record people.Record

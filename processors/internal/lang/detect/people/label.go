@@ -26,6 +26,7 @@ func (f *Finder) InText(text string, add Add) {
 type label struct {
 	field, parent Field
 	separator     int
+	lineStart     int
 	column        int  // of the name in its line
 	depth         int  // in brackets
 	group         int  // changes at blank lines and closing braces
@@ -42,6 +43,11 @@ func (f *Finder) inLabels(text string, add Add) {
 			}
 		}
 		field := record.Note(l.field)
+		for _, item := range listItems(text, l, field) {
+			if kind := record.Kind(field, text[item.start:item.end]); kind != "" {
+				add(item.start, item.end, kind)
+			}
+		}
 		for _, bounds := range valueReadings(text, l, field) {
 			if kind := record.Kind(field, text[bounds.start:bounds.end]); kind != "" {
 				add(bounds.start, bounds.end, kind)
@@ -78,7 +84,7 @@ func (f *Finder) labels(text string) (found []label) {
 			if name == "" {
 				continue
 			}
-			l := label{field: f.labelField(name), separator: i, column: start, depth: depth, group: group}
+			l := label{field: f.labelField(name), separator: i, lineStart: lineStart, column: start, depth: depth, group: group}
 			for len(parents) > 0 && !parents[len(parents)-1].holds(l) {
 				parents = parents[:len(parents)-1]
 			}

@@ -3,46 +3,119 @@ package people
 import (
 	"slices"
 	"strings"
+
+	"github.com/hookrail/hookrail/processors/internal/lang/detect/gutter"
 )
 
 const mostHeadingWords = 6
 
 // table is a CSV or Markdown table whose headings have been read.
 type table struct {
-	delimiter byte
+	delimiter byte // a line break if there is one column
 	columns   []Field
 	record    Record
+	numbered  bool     // its lines have a gutter
+	last      []bounds // the cells of the row before
 }
 
 func (f *Finder) inTables(text string, add Add) {
 	var current *table
 	var cells []bounds
+	afterBlank, afterLead := true, false
 	for start := 0; start < len(text); {
 		line := firstLine(text[start:])
-		next := min(len(text), start+len(line)+1)
-		if isRule(line) {
-			start = next
+		next, margin := min(len(text), start+len(line)+1), gutter.Width(line)
+		skipped := margin
+		if current != nil && !current.numbered {
+			skipped = 0
+		}
+		row := line[skipped:]
+		if blank := strings.TrimSpace(row) == ""; blank || isRule(row) {
+			start, afterBlank = next, afterBlank || blank
 			continue
+		}
+		resumes, opens := afterBlank, afterBlank || afterLead
+		afterBlank, afterLead = false, strings.HasSuffix(strings.TrimSpace(line), ":") || strings.HasPrefix(line, "```")
+		below := func() string {
+			below := firstLine(text[next:])
+			if margin > 0 {
+				return below[gutter.Width(below):]
+			}
+			return below
 		}
 		// A rule under a line makes it the heading of a new table, unless it is a box's lower edge.
-		underlined := func() bool { return isRule(firstLine(text[next:])) }
-		if current != nil && strings.IndexByte(line, current.delimiter) >= 0 && (!underlined() || text[next] == '+') {
-			cells, start = splitRow(cells[:0], text, start, current.delimiter)
-			current.row(text, cells, add)
-			continue
+		if current != nil && current.mayHold(row) && (!isRule(below()) || below()[0] == '+') {
+			var end int
+			if cells, end = splitRow(cells[:0], text, start+skipped, current.delimiter); !resumes || f.goesOn(current, text, row, cells) {
+				current.row(text, cells, add)
+				current.last, start = append(current.last[:0], cells...), end
+				continue
+			}
 		}
-		current = nil
+		current, line = nil, line[margin:]
 		if delimiter := delimiterOf(line); delimiter != 0 {
-			cells, _ = splitRow(cells[:0], text[:next], start, delimiter)
-			if len(cells) == 2 && line[0] == '|' && !underlined() { // As in | First name | Mira |.
+			cells, _ = splitRow(cells[:0], text[:next], start+margin, delimiter)
+			if len(cells) == 2 && line[0] == '|' && !isRule(below()) { // As in | First name | Mira |.
 				labelled := table{columns: []Field{None, f.Field(text[cells[0].start:cells[0].end])}}
 				labelled.row(text, cells, add)
 			} else {
 				current = f.heading(text, cells, delimiter)
 			}
+		} else if opens {
+			current = f.loneHeading(line, below())
 		}
-		start = next
+		if start = next; current != nil {
+			current.numbered = margin > 0
+		}
 	}
+}
+
+// mayHold reports whether line could be one of the table's rows.
+func (t *table) mayHold(line string) bool {
+	if t.delimiter == '\n' {
+		return !startsWithAny(line, "`< \t") && !strings.Contains(line, ": ")
+	}
+	return strings.IndexByte(line, t.delimiter) >= 0
+}
+
+// goesOn reports whether a line after a blank one is still a row of t, and neither prose nor another table's heading.
+func (f *Finder) goesOn(t *table, text, line string, cells []bounds) bool {
+	if t.delimiter == '|' || t.delimiter == '\n' || len(cells) != len(t.columns) {
+		return false
+	}
+	if strings.Contains(line, ", ") && !strings.Contains(line, `"`) && t.delimiter == ',' {
+		return false
+	}
+	hasNumber, recased := false, false
+	for i, cell := range cells {
+		value := text[cell.start:cell.end]
+		number := startsWithAny(value, "0123456789")
+		hasNumber = hasNumber || number
+		if i < len(t.last) && value != "" && t.last[i].start < t.last[i].end {
+			above := text[t.last[i].start:t.last[i].end]
+			if number != startsWithAny(above, "0123456789") {
+				return false
+			}
+			recased = recased || startsSmall(value) != startsSmall(above)
+		}
+	}
+	return hasNumber || !recased && f.heading(text, cells, t.delimiter) == nil
+}
+
+// loneHeading returns the table of one column that line heads. With no delimiter to go by, the heading must be one
+// word that leaves no doubt, and not the first in a list of columns' names.
+func (f *Finder) loneHeading(line, below string) *table {
+	name := strings.Trim(line, "\ufeff\"\r")
+	if strings.ContainsFunc(name, func(r rune) bool { return !isWordRune(r) && r != '_' }) {
+		return nil
+	}
+	switch field := f.Field(name); field {
+	case own, personName, roleName, street, birthDate:
+		if below = strings.TrimSpace(below); strings.Trim(below, "=-") != "" && !strings.Contains(below, "_") && f.Field(below) == None {
+			return &table{delimiter: '\n', columns: []Field{field}}
+		}
+	}
+	return nil
 }
 
 func firstLine(text string) string {
