@@ -25,7 +25,7 @@ linters:
         adapters: {<<: *folder, files: ["**/internal/adapters/**", "!$test"], allow: [*bus, *client, github.com/hookrail/hookrail/cmd/hookrail/internal/adapters, github.com/hookrail/hookrail/cmd/hookrail/internal/web/access]}
         cmdline: {<<: *folder, files: ["**/internal/cmdline/**", "!$test"], allow: [*bus, *client, github.com/hookrail/hookrail/cmd/hookrail/internal/adapters/hosts]}
         web: {<<: *folder, files: ["**/internal/web/**", "!$test"], allow: [*bus, *client, github.com/hookrail/hookrail/processors, github.com/hookrail/hookrail/cmd/hookrail/internal/web]}
-        server: {files: ["$all", "!$test", "!**/bus/embedded/**"], deny: [{pkg: github.com/nats-io/nats-server, desc: only bus/embedded links the server}]}
+        server: {list-mode: lax, files: ["$all", "!$test", "!**/bus/embedded/**"], allow: [github.com/nats-io/nats-server/v2/server/archive], deny: [{pkg: github.com/nats-io/nats-server, desc: only bus/embedded links the server}]}
         light-client: {files: ["**/agentclient/**", "!$test"], deny: [{pkg: github.com/hookrail/hookrail/bus/embedded}, {pkg: cel.dev}, {pkg: github.com/prometheus}]}
   exclusions:
     rules:

@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -49,7 +48,10 @@ func receiveSnapshot(ctx context.Context, js jetstream.JetStream, name string, o
 	}
 	defer func() { _ = chunks.Unsubscribe() }()
 	reconnects := conn.Stats().Reconnects
-	body, err := json.Marshal(server.JSApiStreamSnapshotRequest{DeliverSubject: chunks.Subject, ChunkSize: chunkBytes})
+	body, err := json.Marshal(struct {
+		DeliverSubject string `json:"deliver_subject"`
+		ChunkSize      int    `json:"chunk_size"`
+	}{chunks.Subject, chunkBytes})
 	if err == nil {
 		_, err = request(ctx, conn, streams.APIPrefix(js)+"STREAM.SNAPSHOT."+name, body)
 	}
