@@ -6,20 +6,18 @@ import (
 )
 
 // keyIndex finds the formats whose prefix may start with two bytes, the longest prefix first.
-type keyIndex struct {
-	starts  [256]uint64 // for each first byte, a bit for each second byte
-	formats map[string][]*keyFormat
-}
+type keyIndex [256]*[64][]*keyFormat
 
 var indexOfKeys = sync.OnceValue(func() *keyIndex {
-	index := &keyIndex{formats: map[string][]*keyFormat{}}
+	index := new(keyIndex)
 	for i := range keyFormats {
 		f := &keyFormats[i]
-		index.starts[f.prefix[0]] |= 1 << (f.prefix[1] % 64)
-		index.formats[f.prefix[:2]] = append(index.formats[f.prefix[:2]], f)
-	}
-	for _, formats := range index.formats {
-		slices.SortFunc(formats, func(a, b *keyFormat) int { return len(b.prefix) - len(a.prefix) })
+		if index[f.prefix[0]] == nil {
+			index[f.prefix[0]] = new([64][]*keyFormat)
+		}
+		formats := &index[f.prefix[0]][f.prefix[1]%64]
+		*formats = append(*formats, f)
+		slices.SortStableFunc(*formats, func(a, b *keyFormat) int { return len(b.prefix) - len(a.prefix) })
 	}
 	return index
 })
@@ -30,7 +28,7 @@ const longestKeyLead = 24
 // token checks the long run of base64 characters that starts at start, and returns how far it read.
 func (sc *scanner) token(start int) int {
 	s := sc.s
-	end := s.skip(start, tokenish)
+	end := s.skip(start+shortestToken, tokenish)
 	if s.oneOf(start-1, ".:~=") { // A prefix such as "ya29." stands before the run.
 		if keyEnd, ok := sc.entraSecret(start); ok {
 			return max(end, keyEnd)
@@ -70,10 +68,11 @@ func (sc *scanner) token(start int) int {
 // vendorKey checks for a key that starts at i, and says how far it read.
 func (sc *scanner) vendorKey(i int) (end int, found bool) {
 	s := sc.s
-	if sc.keys.starts[s.at(i)]&(1<<(s.at(i+1)%64)) == 0 {
+	bySecond := sc.keys[s.at(i)]
+	if bySecond == nil {
 		return 0, false
 	}
-	for _, f := range sc.keys.formats[s.slice(i, i+2)] {
+	for _, f := range bySecond[s.at(i+1)%64] {
 		if !s.hasPrefix(i, f.prefix) {
 			continue
 		}
