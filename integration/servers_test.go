@@ -21,8 +21,9 @@ import (
 	"github.com/hookrail/hookrail/processors/state"
 )
 
-// announcing relays to a real server, and changes only the version in its greeting.
+// announcing relays to a real server, and changes only the version in its INFO lines. It sends one more after the greeting.
 func announcing(t *testing.T, version, url string) string {
+	announced := regexp.MustCompile(`^(INFO .*?"version":")[^"]*`)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
@@ -38,11 +39,14 @@ func announcing(t *testing.T, version, url string) string {
 			}
 			go func() { _, _ = io.Copy(server, client); _ = server.Close() }()
 			go func() {
-				from := bufio.NewReader(server)
-				greeting, _ := from.ReadString('\n')
-				greeting = regexp.MustCompile(`"version":"[^"]*"`).ReplaceAllString(greeting, `"version":"`+version+`"`)
-				_, _ = io.Copy(client, io.MultiReader(strings.NewReader(greeting), from))
-				_ = client.Close()
+				defer func() { _ = client.Close() }()
+				for from := bufio.NewReader(server); ; {
+					line, err := from.ReadString('\n')
+					if err != nil {
+						return
+					}
+					_, _ = io.WriteString(client, announced.ReplaceAllString(line, "${1}"+version))
+				}
 			}()
 		}
 	}()
