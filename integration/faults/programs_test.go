@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -39,7 +40,7 @@ type programs struct{ current, behind, ahead, released program }
 
 func buildPrograms(t *testing.T, withReleased bool) programs {
 	p := programs{current: program{name: "current", path: rig.Hookrail(t), hooks: statefulHooks}}
-	archives := output(t, "go", "list", "-export", "-deps", "-f", "{{if .Export}}packagefile {{.ImportPath}}={{.Export}}{{end}}", mainPackage)
+	archives := listCompiled(t, "-deps", "-f", "{{if .Export}}packagefile {{.ImportPath}}={{.Export}}{{end}}", mainPackage)
 	p.behind = program{"clock behind", buildSkewed(t, archives, clockBehind), statefulHooks, clockBehind}
 	p.ahead = program{"clock ahead", buildSkewed(t, archives, clockAhead), statefulHooks, clockAhead}
 	if withReleased {
@@ -58,6 +59,16 @@ func output(t *testing.T, program string, args ...string) string {
 	return strings.TrimSpace(result.Stdout)
 }
 
+// listCompiled compiles without inlining, which would put the bodies of functions among a package's exports. The flags are CI's.
+func listCompiled(t *testing.T, args ...string) string {
+	// With an empty cache this takes longer than the rig gives a command.
+	list := exec.CommandContext(t.Context(), "go", append([]string{"list", "-export", "-trimpath", "-gcflags=all=-l -dwarf=false"}, args...)...)
+	list.Stderr = os.Stderr
+	listed, err := list.Output()
+	require.NoError(t, err)
+	return strings.TrimSpace(string(listed))
+}
+
 // buildSkewed links hookrail with a time package whose wall clock is off. The edit changes
 // nothing that the package exports, so the others need not be compiled again, as go build would.
 func buildSkewed(t *testing.T, archives string, skew time.Duration) string {
@@ -68,7 +79,7 @@ func buildSkewed(t *testing.T, archives string, skew time.Duration) string {
 	edited := strings.ReplaceAll(string(text), reading, fmt.Sprintf("%s; sec += %d", reading, skew/time.Second))
 	overlay, err := json.Marshal(map[string]map[string]string{"Replace": {source: rig.WriteFile(t, "time.go", edited)}})
 	require.NoError(t, err)
-	skewed := output(t, "go", "list", "-export", "-overlay", rig.WriteFile(t, "overlay.json", string(overlay)), "-f", "{{.Export}}", "time")
+	skewed := listCompiled(t, "-overlay", rig.WriteFile(t, "overlay.json", string(overlay)), "-f", "{{.Export}}", "time")
 
 	path := filepath.Join(t.TempDir(), "hookrail")
 	// Of two lines for one package, the last counts.
