@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/hookrail/hookrail/processors/internal/stream/tail"
 )
 
 // Start leaves out the beginning of the stream. The zero value leaves out nothing.
@@ -59,7 +61,7 @@ func snapshot(ctx context.Context, js jetstream.JetStream, start Start) (*extent
 
 // checkStillHeld tells retention, which takes the oldest first, from a deletion.
 func checkStillHeld(ctx context.Context, js jetstream.JetStream, sequence uint64) error {
-	stream, err := openStream(ctx, js)
+	stream, err := tail.OpenStream(ctx, js)
 	if err == nil && stream.CachedInfo().State.FirstSeq > sequence {
 		return errOvertaken
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/bus/embedded"
+	"github.com/hookrail/hookrail/processors/internal/stream/tail"
 )
 
 // history is an audit stream on a real server, which tests fill by hand.
@@ -47,7 +48,7 @@ func (h *history) start() {
 func (h *history) restart() {
 	h.server.Close()
 	h.start()
-	require.Eventually(h, func() bool { _, err := openStream(h.Context(), h.js); return err == nil }, time.Minute, 10*time.Millisecond)
+	require.Eventually(h, func() bool { _, err := tail.OpenStream(h.Context(), h.js); return err == nil }, time.Minute, 10*time.Millisecond)
 }
 
 // add stores n records of worker w, each as edits leave it.

@@ -3,7 +3,6 @@ package audit
 import (
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -14,7 +13,7 @@ import (
 )
 
 // ErrNoStream means that the server has no audit stream.
-var ErrNoStream = errors.New("there is no audit stream " + bus.AuditStream + " yet; a worker or `hookrail setup` creates it")
+var ErrNoStream = tail.ErrNoStream
 
 // Query says what to read.
 type Query struct {
@@ -98,7 +97,7 @@ func (q *Query) entries(messages iter.Seq2[*message, error]) iter.Seq2[Entry, er
 
 // newCursor returns a cursor over all that the stream holds now.
 func newCursor(ctx context.Context, js jetstream.JetStream) (*tail.Cursor, error) {
-	stream, err := openStream(ctx, js)
+	stream, err := tail.OpenStream(ctx, js)
 	if err != nil {
 		return nil, err
 	}
@@ -115,17 +114,4 @@ func readMessages(ctx context.Context, c *tail.Cursor) iter.Seq2[*message, error
 			}
 		}
 	}
-}
-
-func openStream(ctx context.Context, js jetstream.JetStream) (jetstream.Stream, error) {
-	ctx, cancel := context.WithTimeout(ctx, tail.RequestTimeout)
-	defer cancel()
-	stream, err := js.Stream(ctx, bus.AuditStream)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return nil, ErrNoStream
-	}
-	if err != nil {
-		return nil, fmt.Errorf("opening the JetStream stream %s: %w", bus.AuditStream, err)
-	}
-	return stream, nil
 }

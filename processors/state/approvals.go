@@ -177,7 +177,7 @@ func (s *Store) Approval(ctx context.Context, id string) (Approval, error) {
 func (s *Store) Review(ctx context.Context, id string, viewer Operator) (Review, error) {
 	ctx, cancel := context.WithTimeout(ctx, table.OperatorTimeout)
 	defer cancel()
-	r, err := s.updateApproval(ctx, id, func(r *approvals.Row) (bool, error) { return false, viewer.Identity.CheckTenant(r.Tenant) })
+	r, err := s.updateApproval(ctx, id, func(r *approvals.Row) (bool, error) { return false, viewer.Identity.checkTenant(r.Tenant) })
 	if err != nil {
 		return Review{}, err
 	}

@@ -56,8 +56,8 @@ func (i *Identity) SeesAny(globs []string) bool {
 	})
 }
 
-// CheckTenant returns ErrForbidden unless the operator may see the tenant. The error does not name it.
-func (i *Identity) CheckTenant(tenant string) error {
+// checkTenant returns ErrForbidden unless the operator may see the tenant. The error does not name it.
+func (i *Identity) checkTenant(tenant string) error {
 	if !i.Sees(tenant) {
 		return fmt.Errorf("%w: your token is for %s only", ErrForbidden, strings.Join(i.Tenants, ", "))
 	}
@@ -70,7 +70,7 @@ func (i *Identity) Narrow(asked []string) ([]string, error) {
 		return i.Tenants, nil
 	}
 	for _, tenant := range asked {
-		if err := i.CheckTenant(tenant); err != nil {
+		if err := i.checkTenant(tenant); err != nil {
 			return nil, err
 		}
 	}
@@ -81,7 +81,7 @@ func (o Operator) mayAct(tenant string) error {
 	if o.Identity != nil && o.Identity.ReadOnly {
 		return fmt.Errorf("%w: your token is read-only", ErrForbidden)
 	}
-	return o.Identity.CheckTenant(tenant)
+	return o.Identity.checkTenant(tenant)
 }
 
 var secrets = sync.OnceValues(func() (*detect.Detector, error) { return detect.New(detect.Options{Detect: []string{"secrets"}}) })

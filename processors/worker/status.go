@@ -57,14 +57,6 @@ type Status struct {
 	StorageFree *uint64 `json:"storage_free,omitzero"`
 }
 
-// StorageFree returns the server's room if one of the workers knows it, for audit.ReadStorage.
-func StorageFree(workers []Status) (free *uint64) {
-	for i := range workers {
-		free = cmp.Or(free, workers[i].StorageFree)
-	}
-	return free
-}
-
 // Status returns the worker's state now.
 func (w *Worker) Status() Status {
 	active := w.active.Load()

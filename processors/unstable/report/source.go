@@ -1,4 +1,4 @@
-// Package report counts calls, tokens and dollars in the audit stream, for the report command and the console.
+// Package report counts calls, tokens, dollars and bytes in the audit stream, for the commands and the console.
 // It is not part of the promised API.
 package report
 
@@ -11,7 +11,6 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/processors/audit"
 	"github.com/hookrail/hookrail/processors/internal/consume/index"
 	"github.com/hookrail/hookrail/processors/internal/stream/tail"
@@ -57,14 +56,9 @@ type grouping interface {
 
 // count returns the cells, and the number of messages that could not be read.
 func (s *Source) count(ctx context.Context, of scope, g grouping) (_ []cell, unreadable int, _ error) {
-	opening, cancel := context.WithTimeout(ctx, tail.RequestTimeout)
-	defer cancel()
-	stream, err := s.js.Stream(opening, bus.AuditStream)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return nil, 0, audit.ErrNoStream
-	}
+	stream, err := tail.OpenStream(ctx, s.js)
 	if err != nil {
-		return nil, 0, fmt.Errorf("opening the JetStream stream %s: %w", bus.AuditStream, err)
+		return nil, 0, err
 	}
 	var after uint64
 	if since := of.filter.Since; !since.IsZero() {

@@ -16,13 +16,14 @@ import (
 	"github.com/hookrail/hookrail/cmd/hookrail/internal/cmdline"
 	"github.com/hookrail/hookrail/processors/audit"
 	"github.com/hookrail/hookrail/processors/consumers"
+	"github.com/hookrail/hookrail/processors/unstable/report"
 	"github.com/hookrail/hookrail/processors/worker"
 )
 
 type statusReport struct {
 	Workers   []worker.Status    `json:"workers"`
 	Consumers []consumers.Status `json:"consumers"`
-	Storage   *audit.Storage     `json:"storage,omitzero"`
+	Storage   *report.Storage    `json:"storage,omitzero"`
 }
 
 func newStatusCommand() *cobra.Command {
@@ -38,22 +39,22 @@ func newStatusCommand() *cobra.Command {
 				return err
 			}
 			defer conn.Close()
-			var report statusReport
-			if report.Workers, err = worker.List(cmd.Context(), conn); err != nil {
+			var status statusReport
+			if status.Workers, err = worker.List(cmd.Context(), conn); err != nil {
 				return err
 			}
 			// The workers are worth showing when JetStream is what has failed.
-			err = report.readStream(cmd.Context(), conn)
+			err = status.readStream(cmd.Context(), conn)
 			if asJSON {
-				err = errors.Join(printJSON(cmd.OutOrStdout(), report), err)
-			} else if err = errors.Join(printWorkers(cmd, report.Workers), err); err == nil {
-				err = printConsumers(cmd, report.Consumers)
-				if report.Storage != nil {
-					cmd.Printf("\n%s\n", report.Storage)
+				err = errors.Join(printJSON(cmd.OutOrStdout(), status), err)
+			} else if err = errors.Join(printWorkers(cmd, status.Workers), err); err == nil {
+				err = printConsumers(cmd, status.Consumers)
+				if status.Storage != nil {
+					cmd.Printf("\n%s\n", status.Storage)
 				}
 			}
 			if check {
-				return errors.Join(err, checkWorkers(report.Workers))
+				return errors.Join(err, checkWorkers(status.Workers))
 			}
 			return err
 		},
@@ -72,7 +73,7 @@ func (r *statusReport) readStream(ctx context.Context, conn *nats.Conn) (err err
 	if err != nil {
 		return err
 	}
-	if r.Storage, err = audit.ReadStorage(ctx, js, worker.StorageFree(r.Workers)); errors.Is(err, audit.ErrNoStream) {
+	if r.Storage, err = report.ReadStorage(ctx, js, r.Workers); errors.Is(err, audit.ErrNoStream) {
 		return nil
 	}
 	return err

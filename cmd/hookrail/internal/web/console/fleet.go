@@ -7,6 +7,7 @@ import (
 
 	"github.com/hookrail/hookrail/processors/audit"
 	"github.com/hookrail/hookrail/processors/state"
+	"github.com/hookrail/hookrail/processors/unstable/report"
 	"github.com/hookrail/hookrail/processors/worker"
 )
 
@@ -57,7 +58,7 @@ func (c *Console) storage(ctx context.Context, r request) (storage, error) {
 	}
 	// With no worker to ask, the stream's own limit is still known.
 	workers, _ := worker.List(ctx, c.conn)
-	found, err := audit.ReadStorage(ctx, c.js, worker.StorageFree(workers))
+	found, err := report.ReadStorage(ctx, c.js, workers)
 	if errors.Is(err, audit.ErrNoStream) {
 		return storage{}, nil
 	}

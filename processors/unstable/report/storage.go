@@ -1,6 +1,7 @@
-package audit
+package report
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/hookrail/hookrail/processors/internal/stream/tail"
+	"github.com/hookrail/hookrail/processors/worker"
 )
 
 const day = 24 * time.Hour
@@ -30,11 +32,15 @@ type Storage struct {
 }
 
 // ReadStorage measures the audit stream. NATS tells clients only the stream's own
-// limit, so serverFree is the room that the server has left, or nil if that is not known.
-func ReadStorage(ctx context.Context, js jetstream.JetStream, serverFree *uint64) (*Storage, error) {
-	stream, err := openStream(ctx, js)
+// limit, but a worker in one process with the server knows the room that is left.
+func ReadStorage(ctx context.Context, js jetstream.JetStream, workers []worker.Status) (*Storage, error) {
+	stream, err := tail.OpenStream(ctx, js)
 	if err != nil {
 		return nil, err
+	}
+	var serverFree *uint64
+	for i := range workers {
+		serverFree = cmp.Or(serverFree, workers[i].StorageFree)
 	}
 	return storageOf(stream.CachedInfo(), serverFree), nil
 }
