@@ -205,10 +205,24 @@ func writeJSON[T any](w http.ResponseWriter, status int, value T) {
 // readBody refuses unknown members: a misspelt "agent" would otherwise stop a whole tenant. No body is an empty object.
 func readBody[T any](r request) (body T, err error) {
 	text, err := io.ReadAll(r.Body)
-	if err != nil || (len(bytes.TrimSpace(text)) > 0 && json.Unmarshal(text, &body, json.RejectUnknownMembers(true)) != nil) {
-		return body, invalidf("the body must be a JSON object of known members, in at most %d bytes", maxBodyBytes)
+	if err != nil {
+		return body, invalidf("the body broke off, or is over %d bytes", maxBodyBytes)
 	}
-	return body, nil
+	if len(bytes.TrimSpace(text)) == 0 {
+		return body, nil
+	}
+	// The decoder's own errors quote values.
+	err = json.Unmarshal(text, &body, json.RejectUnknownMembers(true))
+	wrong, isJSON := errors.AsType[*json.SemanticError](err)
+	switch {
+	case err == nil:
+		return body, nil
+	case !isJSON || wrong.JSONPointer == "":
+		return body, invalidf("the body must be one JSON object, with no repeated member")
+	case errors.Is(err, json.ErrUnknownName):
+		return body, invalidf("the body has the unknown member %.64q", wrong.JSONPointer.LastToken())
+	}
+	return body, invalidf("the body's member %.64q has the wrong type", wrong.JSONPointer.LastToken())
 }
 
 type session struct {

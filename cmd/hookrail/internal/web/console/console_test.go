@@ -65,8 +65,15 @@ func TestBadRequestsAreRefused(t *testing.T) {
 	} {
 		assert.Equal(t, status, f.send(http.MethodGet, root+"api/"+path, "", operatorToken).Code, path)
 	}
-	for _, body := range []string{"", "{}", `{"tenant":"acme","agnet":"bot"}`, `{"tenant":"acme","by":"eve"}`, `{"tenant":"acme"}` + strings.Repeat(" ", maxBodyBytes)} {
-		assert.Equal(t, http.StatusBadRequest, f.post("stop", body))
+	for body, cause := range map[string]string{
+		"": "name a tenant", "{}": "name a tenant", `["private"]`: "one JSON object", `{"tenant": private}`: "one JSON object",
+		`{"tenant":"acme","agnet":"private"}`: `unknown member \"agnet`, `{"tenant":"acme","by":"eve"}`: `unknown member \"by`,
+		`{"tenant":["private"]}`: `\"tenant\" has the wrong type`, `{"tenant":"acme"}` + strings.Repeat(" ", maxBodyBytes): "is over",
+	} {
+		answer := f.send(http.MethodPost, root+"api/stop", body, operatorToken)
+		assert.Equal(t, http.StatusBadRequest, answer.Code)
+		assert.Contains(t, answer.Body.String(), cause)
+		assert.NotContains(t, answer.Body.String(), "private")
 	}
 	assert.Equal(t, http.StatusNotFound, f.post("resume", `{"tenant":"acme"}`))
 }
