@@ -12,6 +12,7 @@ import pydantic
 import pytest
 
 from hookrail_agents import Denied, ModelCall
+from hookrail_agents._adapter import stable_id
 from hookrail_agents._values import PLAIN
 
 
@@ -108,3 +109,7 @@ def test_items_that_a_hook_moved_stay_the_same_objects():
     one, two = json.loads(PLAIN.dumps([first, second]))
     assert [id(item) for item in PLAIN.restore([first, second], [two, one])] == [id(second), id(first)]
     assert PLAIN.restore([first, second], ["new", one, two]) == ["new", first, second]
+
+
+def test_a_stored_run_keeps_its_event_id_across_releases():
+    assert stable_id("thread-1", "call_0", "refund", {"to": "Zoë", "order": 7}) == "eb4b08d5467e288c4574cab09716025f"

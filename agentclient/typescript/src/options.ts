@@ -30,9 +30,9 @@ export interface ConnectionOptions {
 }
 
 export interface HookrailOptions extends ConnectionOptions {
-  /** Required, here or as `HOOKRAIL_TENANT`. */
+  /** `HOOKRAIL_TENANT`, or else what the gateway's token is bound to, or else `default` */
   tenant?: string;
-  /** Required, here or as `HOOKRAIL_AGENT`. */
+  /** `HOOKRAIL_AGENT`, or else what the gateway's token is bound to, or else `typescript` */
   agent?: string;
   /** The run of calls outside `Hookrail.run`. `HOOKRAIL_RUN`, as JSON */
   run?: Run;
@@ -49,7 +49,14 @@ export interface HookrailOptions extends ConnectionOptions {
 }
 
 export type Connection = ConnectionOptions & { url: string };
-export type Settings = HookrailOptions & Connection & { tenant: string; agent: string; timeoutMs: number };
+export interface Settings extends HookrailOptions {
+  url: string;
+  tenant: string;
+  agent: string;
+  timeoutMs: number;
+  /** The names that the user did not choose, which a gateway's token may replace. */
+  defaults: { tenant?: string; agent?: string };
+}
 
 const FROM_ENVIRONMENT = [
   "token",
@@ -86,16 +93,18 @@ export function isHttp(url: string): boolean {
 export function settingsFrom(options: HookrailOptions): Settings {
   const timeoutMs = options.timeoutMs ?? timeoutFromEnvironment() ?? 10_000;
   if (!(timeoutMs >= 1 && timeoutMs <= MAX_TIMEOUT_MS)) throw new TypeError(`timeoutMs must be from 1 to ${MAX_TIMEOUT_MS}`);
-  const tenant = requiredName("tenant", options);
-  const agent = requiredName("agent", options);
+  const defaults: Settings["defaults"] = {};
+  const tenant = chosenName("tenant", options) ?? (defaults.tenant = "default");
+  const agent = chosenName("agent", options) ?? (defaults.agent = "typescript");
   const connection = connectionFrom(options);
   connection.inboxPrefix ??= `_INBOX.${tenant}.${agent}`;
-  return { ...options, ...connection, tenant, agent, timeoutMs, run: options.run ?? runFromEnvironment() };
+  return { ...options, ...connection, tenant, agent, defaults, timeoutMs, run: options.run ?? runFromEnvironment() };
 }
 
-function requiredName(option: "tenant" | "agent", options: HookrailOptions): string {
+function chosenName(option: "tenant" | "agent", options: HookrailOptions): string | undefined {
   const name = options[option] ?? variable(option);
-  if (!isName(name)) throw new TypeError(`${option} (or HOOKRAIL_${option.toUpperCase()}) must be 1 to 64 of A-Z a-z 0-9 _ -`);
+  if (name !== undefined && !isName(name))
+    throw new TypeError(`${option} (or HOOKRAIL_${option.toUpperCase()}) must be 1 to 64 of A-Z a-z 0-9 _ -`);
   return name;
 }
 

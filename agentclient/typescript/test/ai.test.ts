@@ -269,3 +269,12 @@ test("one-hour cache writes are passed on", async () => {
   await generateText({ ...govern(hooks, { model: scripted("m", () => [text("Done.")], { input_tokens: 50, raw }) }), prompt: "Hi" });
   expect((await served.records(hooks.tenant)).at(-1).result.usage.cache_write_1h_tokens).toBe(20);
 });
+
+test("a stored run keeps its event id across releases", async () => {
+  const hooks = connect(served.http);
+  const model = scripted("m", () => [toolCall("search", { q: "Zoë", env: "a" })]);
+  const tools = { search: tool({ inputSchema, execute: () => "found" }) };
+  await hooks.run({ id: "r-1", user: "u-4" }, () => generateText({ ...govern(hooks, { model, tools }), prompt: "Search." }));
+  const asked = (await served.records(hooks.tenant)).find(({ point }) => point === "before_tool");
+  expect(asked.event.id).toBe("ba67e6dcdf7309264c0154db86bf4fc0");
+});

@@ -285,7 +285,7 @@ describe("context", () => {
 
   test("settings come from the commands' variables", async () => {
     onTestFinished(() => void vi.unstubAllEnvs());
-    expect(() => new Hookrail({ agent: "bot" })).toThrow("HOOKRAIL_TENANT");
+    expect(() => new Hookrail({ tenant: "a.b" })).toThrow("HOOKRAIL_TENANT");
     for (const [name, value] of Object.entries({ NATS: served.nats, TENANT: "from-env", AGENT: "bot", RUN: '{"user":"u-7"}' }))
       vi.stubEnv(`HOOKRAIL_${name}`, value);
     vi.stubEnv("HOOKRAIL_TIMEOUT", "60");

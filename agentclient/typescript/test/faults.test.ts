@@ -100,6 +100,9 @@ test("sign-in works, and being turned away never fails open", async () => {
   await expect(call(served.nats, { ...bot, inboxPrefix: "_INBOX.other" })).rejects.toThrow(/forbid this user's subscription/);
   await expect(call(served.http, { token: "wrong" })).rejects.toThrow(/token is missing or unknown/);
   await expect(call(served.http, { token: `t${token}`, tenant: "other" })).rejects.toMatchObject({ code: "policy" });
+  const unnamed = { token: `t${token}`, tenant: undefined, agent: undefined };
+  expect(await call(served.http, unnamed), "the token gives the tenant").toBe("[REDACTED]");
+  await expect(call(served.http, { ...unnamed, tenant: "default" })).rejects.toMatchObject({ code: "policy" });
 });
 
 test.each([

@@ -3,15 +3,15 @@ import { type LanguageModel, type ModelMessage, type ToolSet, gateway, wrapLangu
 
 import type { Hookrail } from "../hookrail.js";
 import { middleware } from "./ai-model.js";
-import { type AdapterOptions, ToolGate, type ToolRequest } from "./tool-gate.js";
+import { type GovernOptions, ToolGate, type ToolRequest } from "./tool-gate.js";
 
-export type { AdapterOptions };
+export type { GovernOptions };
 
 /** Returns the settings with their model and tools behind the hooks, to spread into `generateText`, `streamText` or an agent. */
 export function govern<Settings extends { model?: LanguageModel; tools?: ToolSet }>(
   hooks: Hookrail,
   settings: Settings,
-  options: AdapterOptions = {},
+  options: GovernOptions = {},
 ): Settings {
   const { model, tools } = settings;
   const gate = new ToolGate(hooks.client, options);

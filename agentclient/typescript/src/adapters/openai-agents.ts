@@ -5,9 +5,9 @@ import { Denied, Paused } from "../errors.js";
 import type { Hookrail } from "../hookrail.js";
 import { stringify } from "../json.js";
 import { type ModelOptions, governModel } from "./openai-agents-model.js";
-import { type AdapterOptions, ToolGate } from "./tool-gate.js";
+import { type GovernOptions as ToolOptions, ToolGate } from "./tool-gate.js";
 
-export interface GovernOptions extends AdapterOptions, ModelOptions {}
+export interface GovernOptions extends ToolOptions, ModelOptions {}
 
 const originals = new WeakMap<Agent, Agent>();
 

@@ -7,7 +7,7 @@ import { Denied, Paused } from "../errors.js";
 import { stringify } from "../json.js";
 import type { Interrupt, Tool } from "../protocol.js";
 
-export interface AdapterOptions {
+export interface GovernOptions {
   /** Told of each tool call that Hookrail pauses, as the framework's own request has no room for the approval's id or the URL. */
   onInterrupt?: (interrupt: Interrupt, toolCallId: string) => void;
 }
@@ -26,7 +26,7 @@ export class ToolGate {
 
   constructor(
     private readonly client: Client,
-    private readonly options: AdapterOptions,
+    private readonly options: GovernOptions,
   ) {}
 
   /** The approval check. It reports whether the framework must pause. */

@@ -3,7 +3,7 @@ import http from "node:http";
 import https from "node:https";
 import { urlToHttpOptions } from "node:url";
 
-import type { Connection } from "../options.js";
+import type { Settings } from "../options.js";
 import { MAX_EVENT_BYTES } from "../protocol.js";
 import { type Address, Dropped, NO_ANSWER, Outage, type Transport, isNetworkError } from "./transport.js";
 
@@ -15,8 +15,9 @@ export class HttpTransport implements Transport {
   readonly #agent: http.Agent;
   readonly #options: http.RequestOptions;
   readonly #path: string;
+  readonly #defaults: Settings["defaults"];
 
-  constructor({ url, token, tokenFile, tlsCa, tlsCert, tlsKey }: Connection) {
+  constructor({ url, token, tokenFile, tlsCa, tlsCert, tlsKey, defaults }: Settings) {
     if (!URL.canParse(url)) throw new TypeError("the URL is not valid; it should look like http://host:8080");
     const base = new URL(url);
     const read = (file?: string): Buffer | undefined => (file ? readFileSync(file) : undefined);
@@ -29,6 +30,11 @@ export class HttpTransport implements Transport {
     const { protocol, hostname, port, auth } = urlToHttpOptions(base);
     this.#options = { protocol, hostname, port, auth, headers, method: "POST", agent: this.#agent };
     this.#path = `${base.pathname.replace(/\/$/, "")}/v1/events`;
+    this.#defaults = defaults;
+  }
+
+  #query(name: keyof Settings["defaults"], to: Address): string {
+    return `${name}=${to[name]}${to[name] === this.#defaults[name] ? `&default=${name}` : ""}`;
   }
 
   send(to: Address, event: string, deadline: number): Promise<string> {
@@ -38,7 +44,8 @@ export class HttpTransport implements Transport {
         if (error.code === "ECONNRESET" || error.code === "EPIPE") reject(new Dropped("the gateway closed the connection"));
         else reject(isNetworkError(error) ? new Outage("the gateway cannot be reached") : error);
       };
-      const request = http.request({ ...this.#options, path: `${this.#path}?tenant=${to.tenant}&agent=${to.agent}` }, (response) => {
+      const path = `${this.#path}?${this.#query("tenant", to)}&${this.#query("agent", to)}`;
+      const request = http.request({ ...this.#options, path }, (response) => {
         readBody(response).then((text) => {
           const status = response.statusCode;
           if (status === 200 || (status === 403 && text.startsWith("{"))) {
