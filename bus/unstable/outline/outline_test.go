@@ -56,3 +56,11 @@ func TestADecoderFindsTheSameTokensAndErrorsInAnOutline(t *testing.T) {
 	}
 	require.Greater(t, shortened, 1000)
 }
+
+func FuzzOutline(f *testing.F) {
+	long := `"` + strings.Repeat(`some \"text\"\n\u00e9 `, 16) + `"`
+	f.Add([]byte(`{"a":[` + long + `,1,` + long + `],` + long + ` :` + long + `}`))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		require.Equal(t, tokenEnds(outline.Outline{Text: text}), tokenEnds(outline.Of(text)))
+	})
+}

@@ -1,9 +1,11 @@
 package rawjson_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/hookrail/hookrail/bus"
 	"github.com/hookrail/hookrail/bus/unstable/rawjson"
@@ -47,4 +49,19 @@ func TestAnObjectKeepsWhatIsNotChanged(t *testing.T) {
 		assert.Nil(t, rawjson.ObjectOf([]byte(broken)), broken)
 		assert.Nil(t, rawjson.Items([]byte(broken)), broken)
 	}
+}
+
+func FuzzValue(f *testing.F) {
+	f.Add([]byte(` { "\u0061" : [ 1.50 , {"b": null} ] , "c":"` + strings.Repeat(`text\n`, 100) + `" } `))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		object := rawjson.ObjectOf(text)
+		if bus.CheckJSON(text) != nil {
+			return
+		}
+		value := bus.Compact(text)
+		require.True(t, rawjson.Equal(value, rawjson.Canonical(value)))
+		if rawjson.IsObject(value) {
+			require.True(t, rawjson.Equal(value, bus.Compact(object.JSON())))
+		}
+	})
 }

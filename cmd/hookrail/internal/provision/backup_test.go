@@ -158,3 +158,28 @@ func TestARestoreThatIsRefusedChangesNothing(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, 1, account.Streams)
 }
+
+func FuzzReadBackup(f *testing.F) {
+	f.Add(fmt.Appendf(nil, `{"format":%q,"version":1,"streams":[{"config":{"name":%q},"state":{}}]}`, backupFormat, ledger), uint16(0), byte(0))
+	f.Fuzz(func(t *testing.T, manifest []byte, at uint16, flip byte) {
+		var file bytes.Buffer
+		archive := zip.NewWriter(&file)
+		for _, name := range []string{manifestName, ledger + snapshotSuffix} {
+			entry, err := archive.CreateHeader(&zip.FileHeader{Name: name})
+			require.NoError(t, err)
+			_, err = entry.Write(manifest)
+			require.NoError(t, err)
+		}
+		require.NoError(t, archive.Close())
+		file.Bytes()[int(at)%file.Len()] ^= flip
+		backup, err := ReadBackup(bytes.NewReader(file.Bytes()), int64(file.Len()))
+		if err != nil {
+			return
+		}
+		for range backup.Streams {
+			var snapshot bytes.Buffer
+			require.NoError(t, backup.copyEntry(&snapshot, ledger+snapshotSuffix, int64(file.Len())))
+			require.Equal(t, manifest, snapshot.Bytes(), "damage must be noticed")
+		}
+	})
+}

@@ -24,9 +24,18 @@ func TestEveryMemberOfAFactIsStored(t *testing.T) {
 	})
 }
 
+func requireReadToTheEnd(t require.TestingT, facts []byte) {
+	s := Segment{Last: SegmentLength, facts: facts}
+	require.LessOrEqual(t, len(s.Find(NewMatcher(Filter{}))), len(facts))
+}
+
 func TestAnyBytesAreReadToTheirEnd(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		s := Segment{Last: SegmentLength, facts: rapid.SliceOf(rapid.Byte()).Draw(t, "facts")}
-		require.LessOrEqual(t, len(s.Find(NewMatcher(Filter{}))), len(s.facts))
-	})
+	rapid.Check(t, func(t *rapid.T) { requireReadToTheEnd(t, rapid.SliceOf(rapid.Byte()).Draw(t, "facts")) })
+}
+
+func FuzzSegment(f *testing.F) {
+	encoder := newEncoder()
+	encoder.fact(&Fact{Seq: 1, Kind: Record, Tenant: "acme", Hooks: []HookRun{{Name: "pii"}}, Fields: []Field{{"team", "acme"}}})
+	f.Add(encoder.data)
+	f.Fuzz(func(t *testing.T, facts []byte) { requireReadToTheEnd(t, facts) })
 }

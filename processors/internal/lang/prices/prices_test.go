@@ -92,3 +92,16 @@ func TestBadPricesNameTheirCause(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func FuzzFile(f *testing.F) {
+	f.Add([]byte(file))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		parsed, _, err := prices.ParseFile(text)
+		require.Equal(t, err == nil, len(parsed) > 0)
+		for _, price := range parsed {
+			less := price.Cost(bus.Usage{InputTokens: 300_000, CachedInputTokens: 7, CacheWrite1hTokens: 9})
+			more := price.Cost(bus.Usage{InputTokens: 300_000, CachedInputTokens: 7, CacheWrite1hTokens: 9, OutputTokens: 1e12})
+			require.True(t, 0 <= less && less <= more)
+		}
+	})
+}

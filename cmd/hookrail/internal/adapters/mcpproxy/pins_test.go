@@ -9,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/hookrail/hookrail/bus"
 )
 
 const (
@@ -99,4 +101,24 @@ func TestAcceptingNeedsThePinFile(t *testing.T) {
 	_, err := OpenPins(filepath.Join(dir, "typo.json"), true, slog.New(slog.DiscardHandler))
 	require.ErrorContains(t, err, "typo.json does not exist")
 	assert.NoDirExists(t, dir)
+}
+
+func FuzzPins(f *testing.F) {
+	f.Add([]byte(`{"version":1,"tools":{"add":{"pinned":`+adder+`}}}`), []byte(adder), []byte(echoer))
+	path := filepath.Join(f.TempDir(), "pins.json")
+	f.Fuzz(func(t *testing.T, file, first, second []byte) {
+		require.NoError(t, os.WriteFile(path, file, 0o600))
+		pins, err := OpenPins(path, false, slog.New(slog.DiscardHandler))
+		if err != nil {
+			return
+		}
+		listed := []bus.JSON{first, second}
+		admitted, err := pins.admit(listed)
+		if err != nil {
+			return
+		}
+		again, err := pins.admit(listed)
+		require.NoError(t, err, "it reads what it wrote")
+		require.Equal(t, admitted, again)
+	})
 }
