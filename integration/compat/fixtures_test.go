@@ -12,12 +12,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/hookrail/hookrail/bus/embedded"
-	"github.com/hookrail/hookrail/processors/hooktest"
 	"github.com/hookrail/hookrail/processors/worker"
 )
 
-func fixture(name string) string { return filepath.Join("testdata", "1", name) }
+// releases are the folders of testdata.
+var releases = []string{"1", "2"}
+
+func fixture(name string) string { return filepath.Join("testdata", name) }
 
 func read(t *testing.T, name string) []byte {
 	t.Helper()
@@ -49,12 +50,14 @@ func (m message) msg() *nats.Msg {
 	return &nats.Msg{Subject: m.Subject, Header: m.Header, Data: append([]byte(m.Text), m.Base64...)}
 }
 
-func workerOptions(t *testing.T) worker.Options {
-	return worker.Options{ConfigFile: fixture("hookrail.yaml"), StateKey: string(read(t, "state.key"))}
+func workerOptions(t *testing.T, release string) worker.Options {
+	return worker.Options{ConfigFile: fixture(release + "/hookrail.yaml"), StateKey: string(read(t, release+"/state.key"))}
 }
 
-func serve(t *testing.T) *hooktest.Server {
-	return hooktest.ServeWith(t, embedded.Options{}, workerOptions(t))
+func eachRelease(t *testing.T, test func(t *testing.T, release string)) {
+	for _, release := range releases {
+		t.Run(release, func(t *testing.T) { test(t, release) })
+	}
 }
 
 // assertKeeps wants all that old holds in now, which may have more members. Those

@@ -26,18 +26,18 @@ type restored struct {
 	store *state.Store
 }
 
-func restore(t *testing.T) *restored {
+func restore(t *testing.T, release string) *restored {
 	server := hooktest.Serve(t, "hooks: []")
 	require.NoError(t, server.Worker.Drain(t.Context()))
 	js, err := jetstream.New(server.Conn)
 	require.NoError(t, err)
 	_, err = js.CreateStream(t.Context(), consumers.StreamConfig())
 	require.NoError(t, err)
-	for _, stored := range readLines[message](t, "streams.jsonl") {
+	for _, stored := range readLines[message](t, release+"/streams.jsonl") {
 		_, err := js.PublishMsg(t.Context(), stored.msg())
 		require.NoError(t, err, stored.Subject)
 	}
-	server.AddWorker(workerOptions(t))
+	server.AddWorker(workerOptions(t, release))
 	store, err := state.New(server.Conn)
 	require.NoError(t, err)
 	return &restored{server, t, store}
@@ -60,7 +60,7 @@ const (
 )
 
 func TestOldBudgetsGoOnCounting(t *testing.T) {
-	r := restore(t)
+	r := restore(t, "1")
 	want := state.Balance{
 		BudgetKey: state.BudgetKey{Tenant: "state", Hook: "spend", Key: "u-4"}, Unit: state.USD, Window: "none",
 		Limit: 25e9, Credit: 5e9, OwnLimit: true, Used: 2.5e9, Reserved: 2e9,
@@ -84,12 +84,12 @@ func TestOldBudgetsGoOnCounting(t *testing.T) {
 }
 
 func TestOldApprovalsAndPausesHold(t *testing.T) {
-	r := restore(t)
+	r := restore(t, "1")
 	assert.Equal(t, bus.Continue, r.decide("acme", "approved", refund).Verdict)
 	assert.Equal(t, bus.CodeApprovalDeclined, r.decide("acme", "declined", refund).Code)
 
 	var paused agentclient.PausedError
-	require.NoError(t, json.Unmarshal(read(t, "paused.json"), &paused))
+	require.NoError(t, json.Unmarshal(read(t, "1/paused.json"), &paused))
 	approval, err := r.store.Approve(t.Context(), paused.Interrupt.ID, state.Operator{Name: "on-call"})
 	require.NoError(t, err)
 	assert.JSONEq(t, `{"amount":40}`, approval.Preview)
@@ -99,13 +99,13 @@ func TestOldApprovalsAndPausesHold(t *testing.T) {
 }
 
 func TestOldStopsHold(t *testing.T) {
-	decision := restore(t).decide("halted", "e-1", charge)
+	decision := restore(t, "1").decide("halted", "e-1", charge)
 	assert.Equal(t, bus.CodeStopped, decision.Code)
 	assert.Contains(t, decision.Reason, "Runaway loop")
 }
 
 func TestTheOldVaultOpens(t *testing.T) {
-	r := restore(t)
+	r := restore(t, "1")
 	assert.Equal(t, "Charged once.", r.decide("acme", "journaled", charge).Reason, "though nobody serves the hook")
 
 	const placeholder = "[EMAIL_356bjltfrbsj]"
@@ -115,7 +115,7 @@ func TestTheOldVaultOpens(t *testing.T) {
 }
 
 func TestOldTotalsAreCountedOnFrom(t *testing.T) {
-	group, err := consumers.Start(t.Context(), restore(t).Conn, consumers.Options{})
+	group, err := consumers.Start(t.Context(), restore(t, "1").Conn, consumers.Options{})
 	require.NoError(t, err)
 	defer group.Close()
 	registry := prometheus.NewRegistry()
