@@ -102,6 +102,7 @@ func newApprovalsCommand() *cobra.Command {
 	f.registerOperator(approve.Flags())
 	f.registerOperator(decline.Flags())
 	approve.Flags().StringVar(&edited, "args", "", "approve with these arguments: the whole preview, edited, as `JSON`")
+	cmdline.WithoutVariable(approve.Flags(), "args")
 
 	cmd := &cobra.Command{Use: "approvals", Short: "List, approve or decline paused calls", Args: cobra.NoArgs, RunE: list.RunE}
 	flags := cmd.PersistentFlags()

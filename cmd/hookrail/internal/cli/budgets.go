@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/cmd/hookrail/internal/cmdline"
 	"github.com/hookrail/hookrail/processors/state"
 )
 
@@ -48,6 +49,7 @@ func newBudgetsCommand() *cobra.Command {
 		}
 		f.registerOperator(sub.Flags())
 		sub.Flags().StringVar(&change.ID, "id", "", "the key's `ID` as a list gives it, in place of --key")
+		cmdline.WithoutVariable(sub.Flags(), "id")
 		sub.Flags().StringVar(&change.IdempotencyKey, "idempotency-key", "", "any unique `TEXT`; the same command with it changes nothing a second time")
 		return sub
 	}

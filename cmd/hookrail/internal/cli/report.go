@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/spf13/cobra"
 
+	"github.com/hookrail/hookrail/cmd/hookrail/internal/cmdline"
 	"github.com/hookrail/hookrail/processors/unstable/report"
 )
 
@@ -66,6 +67,7 @@ func newReportCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringSliceVar(&query.By, "by", []string{"tenant", "agent"}, "group by these `NAMES`: "+report.Groupings)
+	cmdline.WithoutVariable(flags, "by")
 	filters.register(flags)
 	flags.BoolVar(&asJSON, "json", false, "print the rows as a JSON array")
 	flags.BoolVar(&asCSV, "csv", false, "print the rows as CSV, for a spreadsheet")

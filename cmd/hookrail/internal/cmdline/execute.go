@@ -85,11 +85,26 @@ func applyEnvironment(flags *pflag.FlagSet) (err error) {
 			value = os.Getenv("NATS_URL")
 		}
 		// The flag's own error would quote the value, which may be a secret.
-		if value != "" && !flag.Changed && flag.Name != "help" && flags.Set(flag.Name, value) != nil {
+		if value != "" && !flag.Changed && takesVariable(flag, value) && flags.Set(flag.Name, value) != nil {
 			err = fmt.Errorf("%s is not a valid value for --%s", name, flag.Name)
 		}
 	})
 	return err
+}
+
+const noVariable = "no-variable"
+
+// WithoutVariable keeps a flag from the variable of its name, which means something else to another command.
+func WithoutVariable(flags *pflag.FlagSet, name string) {
+	flag := flags.Lookup(name)
+	flag.Usage, flag.Annotations = flag.Usage+"; it has no variable", map[string][]string{noVariable: {}}
+}
+
+func takesVariable(flag *pflag.Flag, value string) bool {
+	placeholder, _ := pflag.UnquoteUsage(flag)
+	// HOOKRAIL_RUN describes an agent's run in JSON, or gives the id of a run to select.
+	isForAgents := flag.Name == "run" && placeholder == "ID" && strings.HasPrefix(strings.TrimSpace(value), "{")
+	return flag.Name != "help" && flag.Annotations[noVariable] == nil && !isForAgents
 }
 
 // VariableFor returns the name of a flag's environment variable.
