@@ -7,11 +7,14 @@ import (
 	"encoding/json"
 	"net/http"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"mvdan.cc/sh/v3/shell"
 
 	"github.com/hookrail/hookrail/integration/internal/rig"
 )
@@ -26,6 +29,37 @@ func TestDemoShowsAllFourVerdictsAndTheirRecords(t *testing.T) {
 	} {
 		assert.Regexp(t, line, result.Stdout)
 	}
+}
+
+func TestTheReadmesFirstChainAnswersAsShown(t *testing.T) {
+	block := func(language string) string {
+		return regexp.MustCompile("(?s)```" + language + "\n(.*?)```").FindStringSubmatch(docPages(t)["../README.md"])[1]
+	}
+	served, examples := rig.Serve(t, block("yaml")), strings.Split(block("console"), "$ hookrail ")[1:]
+	require.Len(t, examples, 3)
+	for _, example := range examples {
+		command, shown, _ := strings.Cut(example, "\n")
+		args, err := shell.Fields(command, nil)
+		require.NoError(t, err)
+		printed := rig.Run(t, "", append(args, "--nats", served.NATS)...).Stdout
+		assert.Subset(t, slices.Collect(strings.Lines(printed)), slices.Collect(strings.Lines(shown)))
+	}
+}
+
+func TestAVariableThatIsMeantForOneCommandLeavesTheOthersAlone(t *testing.T) {
+	served := rig.Serve(t, `hooks: [{name: ask, type: approval}, {name: calls, type: budget, with: {unit: calls, limit: 9}}]`)
+	env := []string{"NATS_URL=" + served.NATS, "HOOKRAIL_BY=dana", `HOOKRAIL_RUN={"id":"r-1"}`, "HOOKRAIL_ID=e-1", `HOOKRAIL_ARGS={"n":1}`}
+	run := func(args ...string) string {
+		result := rig.Exec(t, env, "", rig.Hookrail(t), args...)
+		assert.Empty(t, result.Stderr, args)
+		return result.Stdout
+	}
+	approval := regexp.MustCompile(`approval (\w{28})`).FindStringSubmatch(run("send", "--tool", "pay", "--args", `{"n":2}`))[1]
+	run("approvals", "approve", approval)
+	assert.NotContains(t, run("approvals", "show", approval, "--json"), "edited")
+	assert.Contains(t, run("audit"), "run=r-1")
+	assert.Contains(t, run("report", "--json"), `"calls": 1`)
+	run("budgets", "set", "5", "--tenant", "default", "--hook", "calls")
 }
 
 func TestSendAndStatus(t *testing.T) {

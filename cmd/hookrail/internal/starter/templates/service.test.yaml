@@ -44,13 +44,14 @@ cases:
       tool: {name: refund, args: {}}
     expect: {verdict: deny, code: hook_error}
 
-  # A hook that keeps state needs a stub, as these cases run with no server.
   - name: closing an account waits for a person
-    event:
-      run: {role: admin}
-      tool: {name: close_account, args: {id: 7}}
-    stubs: {ask-first: paused}
-    expect: {paused: true, hook: ask-first}
+    run: {role: admin}
+    steps:
+      - event:
+          tool: {name: close_account, args: {id: 7}}
+        expect: {paused: true, hook: ask-first}
+      - decide: approve
+        expect: {verdict: continue}
 
   - name: outside mail is recorded and goes on
     event:
