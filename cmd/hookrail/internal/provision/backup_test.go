@@ -159,6 +159,20 @@ func TestARestoreThatIsRefusedChangesNothing(t *testing.T) {
 	assert.Equal(t, 1, account.Streams)
 }
 
+func TestASnapshotWaitsForTheRouteToItsSubject(t *testing.T) {
+	conn, sent := emptyServer(t).Conn(), make(chan error, 1)
+	go func() { sent <- sendSnapshot(t.Context(), conn, "late", bytes.NewReader([]byte("chunk"))) }()
+	require.Eventually(t, func() bool { return conn.Stats().InMsgs > 0 }, time.Minute, time.Millisecond, "the answer that nobody listens")
+	chunks := make(chan string, 2)
+	_, err := conn.Subscribe("late", func(msg *nats.Msg) {
+		chunks <- string(msg.Data)
+		assert.NoError(t, msg.Respond(nil))
+	})
+	require.NoError(t, err)
+	require.NoError(t, <-sent)
+	assert.Equal(t, []string{"chunk", ""}, []string{<-chunks, <-chunks})
+}
+
 func FuzzReadBackup(f *testing.F) {
 	f.Add(fmt.Appendf(nil, `{"format":%q,"version":1,"streams":[{"config":{"name":%q},"state":{}}]}`, backupFormat, ledger), uint16(0), byte(0))
 	f.Fuzz(func(t *testing.T, manifest []byte, at uint16, flip byte) {

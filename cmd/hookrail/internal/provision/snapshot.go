@@ -9,6 +9,7 @@ import (
 	"io"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -18,7 +19,11 @@ import (
 
 // The client library has no calls for JetStream's snapshot and restore API.
 
-const chunkBytes = 128 << 10
+const (
+	chunkBytes = 128 << 10
+	// The server gives a restore up after this long with no chunk.
+	restoreIdleLimit = 5 * time.Second
+)
 
 type apiReply struct {
 	Error          *jetstream.APIError `json:"error"`
@@ -87,7 +92,16 @@ func sendSnapshot(ctx context.Context, conn *nats.Conn, subject string, snapshot
 			return cmp.Or(err, io.ErrNoProgress)
 		}
 		// An empty chunk is the end, and is answered once the stream is whole.
-		if _, err := request(ctx, conn, subject, chunk[:n]); err != nil || n == 0 {
+		if err := sendChunk(ctx, conn, subject, chunk[:n]); err != nil || n == 0 {
+			return err
+		}
+	}
+}
+
+// sendChunk waits for a listener: in a cluster, the answer that names the subject can arrive before the route to it.
+func sendChunk(ctx context.Context, conn *nats.Conn, subject string, chunk []byte) error {
+	for deadline := time.Now().Add(restoreIdleLimit); ; time.Sleep(retryPause / 5) {
+		if _, err := request(ctx, conn, subject, chunk); !errors.Is(err, nats.ErrNoResponders) || time.Now().After(deadline) {
 			return err
 		}
 	}
