@@ -2,6 +2,7 @@ package cases
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -21,12 +22,24 @@ import (
 // defaultStart is a Monday noon, so that a case goes the same way on every day.
 var defaultStart = time.Date(2030, time.January, 7, 12, 0, 0, 0, time.UTC)
 
+// moment also takes a space for the T, as RFC 3339 allows.
+type moment time.Time
+
+func (m *moment) UnmarshalText(text []byte) error {
+	parsed, err := time.Parse(time.RFC3339, strings.Replace(strings.ToUpper(string(text)), " ", "T", 1))
+	if err != nil {
+		return errors.New("it must be a time with its zone, such as 2030-01-31T23:00:00Z or 2030-01-31 23:00:00+01:00")
+	}
+	*m = moment(parsed)
+	return nil
+}
+
 type testCase struct {
 	Name string `yaml:"name"`
 	sending
 	Steps []*yaml.Node          `yaml:"steps"`
 	Run   *yaml.Node            `yaml:"run"`
-	At    time.Time             `yaml:"at"`
+	At    moment                `yaml:"at"`
 	Stubs map[string]*yaml.Node `yaml:"stubs"`
 
 	node  *yaml.Node

@@ -133,7 +133,7 @@ func (c *testCase) play(ctx context.Context, loaded *loader.Config, fleet *trial
 	if err != nil {
 		return Result{}, err
 	}
-	fleet.Reset(cmp.Or(c.At, defaultStart))
+	fleet.Reset(cmp.Or(time.Time(c.At), defaultStart))
 	p, start := &playing{testCase: c, loaded: loaded, chain: chain, fleet: fleet, calls: map[string]string{}}, time.Now()
 	result := Result{Name: c.Name, Line: c.node.Line}
 	for i := 0; i < len(c.steps) && result.Differences == nil; i++ {

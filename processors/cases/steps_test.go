@@ -90,7 +90,7 @@ func TestFaultsInSteps(t *testing.T) {
 		"steps: [{expect: {verdict: deny}}]":                  "a step needs an event",
 		"steps: [{" + small + "retry: true}]":                 "one of event, retry and decide",
 		"steps: [{retry: true, expect: {verdict: deny}}]":     "no event to send again",
-		"at: noon, " + small + "expect: {verdict: deny}":      "at: ",
+		"at: noon, " + small + "expect: {verdict: deny}":      "at: it must be a time with its zone",
 		"run: {usr: a}, " + small + "expect: {verdict: deny}": `did you mean "user"`,
 	} {
 		_, err := run(t, head+"- {name: a, "+entry+"}", cases.Options{})

@@ -18,6 +18,8 @@ import (
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/hookrail/hookrail/bus/unstable/yamlhint"
 )
 
 // MaxBytes bounds a file.
@@ -82,21 +84,7 @@ func Parse(name string, text []byte) (*Document, error) {
 }
 
 func syntaxError(name string, text []byte, err error) error {
-	message := strings.TrimPrefix(err.Error(), "yaml: ")
-	switch {
-	case strings.Contains(message, "UTF-8"):
-		message += "; save the file as UTF-8"
-	case bytes.HasPrefix(text, []byte("```")) || bytes.Contains(text, []byte("\n```")):
-		message += "; remove the ``` lines, which are Markdown"
-	case bytes.Contains(text, []byte(":\u00a0")) || bytes.Contains(text, []byte("\n\u00a0")):
-		message += "; this file has no-break spaces, as text copied from a web page does, where YAML needs plain ones"
-	case bytes.Contains(text, []byte("\n\t")):
-		message += "; YAML is indented with spaces, and this file has tabs"
-	case bytes.Contains(text, []byte(": !")):
-		message += "; a value that starts with ! must be in quotes"
-	case strings.Contains(message, "expected alphabetic or numeric character") || strings.Contains(message, "unknown anchor"):
-		message += "; a value that starts with * or & must be in quotes"
-	}
+	message := strings.TrimPrefix(err.Error(), "yaml: ") + yamlhint.For(text, err)
 	if rest, ok := strings.CutPrefix(message, "line "); ok {
 		return fmt.Errorf("%s:%s", name, rest)
 	}

@@ -209,7 +209,7 @@ func checkName(name string) error {
 	case strings.TrimSpace(name) == "":
 		return errors.New("needs a name")
 	case len(name) > maxNameBytes || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) }):
-		return fmt.Errorf("needs a name of up to %d bytes, on one line", maxNameBytes)
+		return fmt.Errorf("needs a name of up to %d bytes, on one line and with no invisible characters", maxNameBytes)
 	}
 	return nil
 }

@@ -90,6 +90,8 @@ func TestBadFilesNameTheCauseAndNoToken(t *testing.T) {
 		"version: 1\nagents: SECRET":                       "line 2: expected a list",
 		agents + "- SECRET: acme":                          "line 3: unknown key",
 		agents + "- token: *SECRET":                        "in quotes",
+		agents + "\t- token: SECRET":                       "this file has tabs",
+		"version:\u00a01\nagents: SECRET":                  "no-break spaces",
 		agents + "- token: [SECRET]":                       "must be text",
 		agents + "- token: SECRET":                         "needs a tenant",
 		agents + "- token: ${SECRET}":                      "is not set",

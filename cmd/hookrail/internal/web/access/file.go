@@ -15,6 +15,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/yamlhint"
 )
 
 const (
@@ -96,7 +97,7 @@ func document(text []byte) (*yaml.Node, error) {
 		// This is the one syntax error that quotes the text.
 		return nil, errors.New("a value that starts with * or & must be in quotes")
 	case err != nil:
-		return nil, err
+		return nil, fmt.Errorf("%w%s", err, yamlhint.For(text, err))
 	}
 	if err := decoder.Decode(&second); !errors.Is(err, io.EOF) {
 		return nil, errors.New("the file must hold one YAML document")
