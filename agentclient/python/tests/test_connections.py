@@ -96,6 +96,7 @@ def test_a_client_outlives_a_restart_and_a_frozen_server(binary, tmp_path):
         clients = [Hookrail(url, timeout=1) for url in (service.nats, service.http)]
         eventually(lambda: [hooks.decide("before_tool", LOOKUP)["verdict"] for hooks in clients] == ["continue"] * 2)
         service.process.send_signal(signal.SIGSTOP)
+        os.waitpid(service.process.pid, os.WUNTRACED)  # The signal does not stop every thread at once.
         assert [hooks.decide("before_tool", LOOKUP).get("code") for hooks in clients] == ["unreachable"] * 2
     with Service(binary, tmp_path, listen=service.nats.removeprefix("nats://"), http=service.http.removeprefix("http://")):
         eventually(lambda: [hooks.decide("before_tool", LOOKUP)["verdict"] for hooks in clients] == ["continue"] * 2)

@@ -36,6 +36,9 @@ test("a service that says nothing denies the call at the timeout", async () => {
   const served = await serveForTest(MASK);
   const clients = TRANSPORTS.map((transport) => connect(served[transport], { timeoutMs: 300 }));
   served.signal("SIGSTOP");
+  // The signal does not stop every thread at once.
+  const isSilent = () => fetch(`${served.http}/healthz`, { signal: AbortSignal.timeout(500) }).catch(() => true);
+  await expect.poll(isSilent, WAIT).toBe(true);
   const body = vi.fn();
   for (const hooks of clients) await expect(hooks.tool("lookup", body)({})).rejects.toMatchObject({ code: "unreachable", ran: false });
   expect(body).not.toHaveBeenCalled();
