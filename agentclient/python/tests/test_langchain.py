@@ -2,6 +2,7 @@ import asyncio
 import base64
 import json
 import pickle
+import re
 from typing import Any
 
 import pytest
@@ -17,7 +18,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
 from langgraph.types import Command
 from scenarios import Script, each_scenario, run_scenario
-from service import dead_address
+from service import ROOT, dead_address
 
 from hookrail_agents import Denied, Hookrail
 from hookrail_agents.langchain import HookrailMiddleware
@@ -120,6 +121,19 @@ def test_only_hookrail_approves_and_the_tool_runs_once(hooks, service, tenant):
     for _ in range(2):
         assert asyncio.run(drive(hooks, script, stored)) is None
     assert len(script.received) == 1
+
+
+def test_the_manuals_example_pauses_and_resumes(hooks, service, tenant, capsys):
+    section = (ROOT / "docs/python.md").read_text().split("### LangChain")[1]
+    pause, resume = re.findall(r"```python\n(.*?)```", section, re.DOTALL)[:2]
+    script = Script("paused, then approved")
+    names = {"hooks": hooks, "model": ScriptedModel(script=script, model_name="m"), "tools": [tool(script.tool())]}
+    exec(pause, names)
+    assert not script.received
+    service.approve(capsys.readouterr().out.split()[-1])
+    exec(resume, names)
+    assert len(script.received) == 1
+    assert {(record["run"]["id"], record["run"]["user"]) for record in service.records(tenant)} == {("chat-1", "u-4")}
 
 
 def test_a_resume_does_not_fail_open_and_a_new_call_does(hooks, tenant):

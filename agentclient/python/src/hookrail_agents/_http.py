@@ -40,7 +40,7 @@ class HTTPTransport:
         except (httpx.NetworkError, httpx.RemoteProtocolError) as error:
             if isinstance(error, httpx.ConnectError) and _caused_by_tls(error):
                 raise Failure("the TLS handshake with the gateway failed") from None
-            raise Outage("the gateway is not reachable") from None
+            raise Outage(f"the gateway at {url.netloc.decode()} is not reachable") from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             # Its text could quote the URL's password.
             raise Failure(f"the request to the gateway raised {type(error).__name__}") from None

@@ -143,4 +143,8 @@ class _ToolFailed(Exception):
 
 
 def _run(info: ExecutionInfo | None) -> Run:
-    return {"id": info.run_id, "thread": info.thread_id and str(info.thread_id)} if info else {}
+    if not info:
+        return {}
+    # Only a LangGraph server names its runs. Elsewhere the thread is what spans a pause.
+    thread = str(info.thread_id or "")
+    return {"id": info.run_id or thread, "thread": thread}
