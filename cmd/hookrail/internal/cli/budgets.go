@@ -39,6 +39,9 @@ func newBudgetsCommand() *cobra.Command {
 		sub := &cobra.Command{
 			Use: use + " --tenant NAME --hook NAME [--key VALUE]", Short: short, Args: cobra.ExactArgs(1),
 			RunE: f.run(func(cmd *cobra.Command, store *state.Store, args []string) error {
+				if change.Tenant == "" || change.Hook == "" {
+					return usageErrorf("give --tenant and --hook, as `hookrail budgets` lists them")
+				}
 				change.Kind, *argument = kind, args[0]
 				balance, err := store.Adjust(cmd.Context(), change, f.operator())
 				if err != nil {

@@ -114,7 +114,7 @@ func printReportTable(cmd *cobra.Command, by []string, found *report.Report) err
 	}
 	err := t.flush()
 	if unpriced := found.Total.UnpricedCalls; unpriced > 0 {
-		cmd.PrintErrf("The cost leaves out %d of the calls, whose model had no price. Set `prices` or `prices_file` in the configuration.\n", unpriced)
+		cmd.PrintErrf("The cost leaves out %d of the calls, whose model had no price. Later calls get a cost from `prices` or `prices_file` at the top level of the configuration.\n", unpriced)
 	}
 	return err
 }

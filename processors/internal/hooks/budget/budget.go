@@ -142,9 +142,9 @@ func (h *Hook) Run(ctx context.Context, event *bus.Event) (outcome processors.Ou
 	case refusal == nil:
 		outcome.Undo = undo
 	case h.message != "":
-		outcome = processors.Outcome{Verdict: bus.Handled, Output: bus.String(h.message), Reason: h.reason(refusal)}
+		outcome = processors.Outcome{Verdict: bus.Handled, Output: bus.String(h.message), Reason: h.reason(refusal, event)}
 	default:
-		outcome = processors.Outcome{Verdict: bus.Deny, Code: bus.CodeBudget, Reason: h.reason(refusal)}
+		outcome = processors.Outcome{Verdict: bus.Deny, Code: bus.CodeBudget, Reason: h.reason(refusal, event)}
 	}
 	if event.Model.ContextTokens <= 0 {
 		outcome.EstimatedTokens = claim.Usage.InputTokens
@@ -182,15 +182,18 @@ func (h *Hook) claim(ctx context.Context, event *bus.Event) (ledger.Claim, error
 	case claim.Price != nil:
 		return claim, nil
 	case h.sharesPrices:
-		return claim, processors.Failf("this model has no price in `prices` or `prices_file`")
+		return claim, processors.Failf("the model %.100q has no price in `prices` or `prices_file`", model.Name)
 	}
-	return claim, processors.Failf("this model has no price in the budget's `prices`")
+	return claim, processors.Failf("the model %.100q has no price in the budget's `prices`", model.Name)
 }
 
-func (h *Hook) reason(refusal *ledger.Refusal) string {
+func (h *Hook) reason(refusal *ledger.Refusal, event *bus.Event) string {
 	b := &refusal.Account
 	reason := fmt.Sprintf("Budget %s has %s of %s left, and this call needs %s.",
 		b.Hook, b.Unit.Format(refusal.Left), b.Unit.Describe(b.Ceiling()), b.Unit.Format(refusal.Needed))
+	if h.countsUsage() && event.Model.MaxOutputTokens <= 0 && h.output > 0 && refusal.Left > 0 {
+		reason += fmt.Sprintf(" That allows for %d output tokens, as the call sets no maximum.", h.output)
+	}
 	if b.Reopens().IsZero() {
 		return reason + " It does not reopen; an operator can top it up."
 	}

@@ -75,8 +75,11 @@ func TestDollarsPerUser(t *testing.T) {
 
 	unpaired := before("f", "big-1", "ann")
 	unpaired.CallID = ""
-	assert.Contains(t, decide(before("d", "unpriced", "ann")).Reason, "no price")
-	assert.Contains(t, decide(before("e", "big-1", "")).Reason, "no value for the budget's `per` key")
+	assert.Contains(t, decide(before("d", "unpriced", "ann")).Reason, `"unpriced" has no price`)
+	unbounded := before("g", "big-1", "ann")
+	unbounded.Model.MaxOutputTokens = 0
+	assert.Contains(t, decide(unbounded).Reason, "allows for 4096 output tokens")
+	assert.Contains(t, decide(before("e", "big-1", "")).Reason, "no value for the budget's `per` key, run.user")
 	assert.Contains(t, decide(unpaired).Reason, "call_id")
 	assert.Equal(t, bus.CodeInvalidEvent, decide(before("b", "big-1", "bo")).Code)
 }

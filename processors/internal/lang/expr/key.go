@@ -2,6 +2,7 @@ package expr
 
 import (
 	"context"
+	"strings"
 
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
@@ -50,6 +51,8 @@ func (p *Program) key(s *scope, what string) (string, error) {
 		}
 	}
 	switch {
+	case key == "" && p.member != nil:
+		return "", processors.Failf("the event has no value for %s, %s", what, strings.TrimSpace(p.source))
 	case key == "":
 		return "", processors.Failf("the event has no value for %s", what)
 	case len(key) > MaxKeyBytes:
