@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -89,6 +90,13 @@ func TestSendAndStatus(t *testing.T) {
 	require.NoError(t, json.Unmarshal([]byte(run("", "status", "--json").Stdout), &status))
 	require.Len(t, status.Workers, 1)
 	assert.Equal(t, []int{4, served.PID()}, []int{status.Workers[0].Decided, status.Workers[0].PID})
+
+	observed := `{"specversion":"1.0","id":"o","source":"/a","type":"io.hookrail.after_tool.v1","observe":true,"data":{"tool":{"name":"a"},"result":{"output":"bo@example.org"}}}`
+	_, err := rig.Connect(t, served.NATS).Request("hookrail.call.acme.a.after_tool", []byte(observed), rig.Timeout)
+	require.NoError(t, err)
+	require.Eventually(t, func() bool {
+		return strings.Contains(run("", "audit").Stdout, "(pii would have changed result.output, not enforced)")
+	}, rig.Timeout, 20*time.Millisecond)
 
 	for _, path := range []string{"/healthz", "/readyz", "/metrics"} {
 		response, err := http.Get(served.HTTP + path)

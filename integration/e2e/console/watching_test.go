@@ -41,6 +41,9 @@ func TestAWaitingCallerIsOneRowAndOneCall(t *testing.T) {
 	b.sees("td.why", "waited")
 	assert.Equal(t, 1, evaluate[int](b, `[...document.querySelectorAll('td.name')].filter((cell) => cell.textContent === 'refund').length`))
 
+	b.visit("run?tenant=acme&id=r-1")
+	b.until(`[...document.querySelectorAll('td.name')].slice(-2).map((cell) => cell.textContent.split(' ').at(-1)).join() === 'refund,call'`)
+
 	hourAgo := time.Now().Add(-time.Hour).UTC().Format(time.RFC3339)
 	b.visit("decisions?user=r-1&since=" + hourAgo)
 	b.until("document.querySelectorAll('tbody tr').length === 2")

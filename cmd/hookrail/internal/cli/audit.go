@@ -152,6 +152,8 @@ func recordDetail(r *bus.Record) string {
 		switch {
 		case (run.Shadow || run.Ignored) && run.Outcome != bus.OutcomeContinue:
 			detail = append(detail, fmt.Sprintf("(%s: %s, not enforced)", run.Name, run.Outcome))
+		case !run.Shadow && len(run.Changed) > 0 && !r.Enforced:
+			detail = append(detail, fmt.Sprintf("(%s would have changed %s, not enforced)", run.Name, strings.Join(run.Changed, ", ")))
 		case !run.Shadow && len(run.Changed) > 0:
 			detail = append(detail, fmt.Sprintf("(%s changed %s)", run.Name, strings.Join(run.Changed, ", ")))
 		}

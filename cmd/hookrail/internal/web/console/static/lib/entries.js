@@ -6,7 +6,6 @@ import { badge } from './parts.js';
 const tones = { continue: 'ok', deny: 'bad', handled: 'info', paused: 'warn', error: 'bad', timeout: 'bad' };
 const verbs = {
   approve: 'approved a call', decline: 'declined a call', set_limit: 'set a limit', top_up: 'topped up a budget', take_back: 'took a top-up back',
-  budget_warning: 'warned of a budget',
   stop: 'stopped calls', resume: 'resumed calls', clear_memory: 'cleared a key’s memory', change_config: 'loaded another configuration',
   budget_warning: 'warned of a budget',
 };
@@ -49,7 +48,7 @@ export function why({ record, action, unrecorded, time, began }) {
   const by = (name, text) => h('span.by', name && h('b', name), ' ', text);
   const settled = record.verdict !== 'continue';
   return [
-    began && by('', `waited ${span(new Date(time) - began)}+`),
+    began && by('', `waited ${span(new Date(time) - began)} or more`),
     settled && by(record.hook ?? record.code, record.reason ?? record.interrupt?.message ?? 'answered in its place'),
     record.edited_by && by('', `edited by ${record.edited_by}`),
     !record.enforced && by('', 'observed only'),
@@ -57,7 +56,7 @@ export function why({ record, action, unrecorded, time, began }) {
     record.hooks.map((hook) => {
       if (hook.shadow) return (hook.outcome !== 'continue' || hook.changed) && by(hook.name, `in shadow: ${hook.outcome === 'continue' ? 'change' : hook.outcome}`);
       if (hook.ignored) return by(hook.name, `${hook.outcome}, ignored`);
-      return !settled && hook.changed && by(hook.name, `changed ${hook.changed.join(', ')}`);
+      return !settled && hook.changed && by(hook.name, `${record.enforced ? 'changed' : 'would have changed'} ${hook.changed.join(', ')}`);
     }),
   ];
 }

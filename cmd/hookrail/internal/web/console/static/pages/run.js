@@ -9,9 +9,11 @@ import { askToStop } from './stops.js';
 
 const rowsAtOnce = 2000;
 
-// Rows are oldest first. A step begins when its wait did, or for an after event when its call did.
-const stepsOf = (rows) => rows.map((row) => (
-  { ...row, start: new Date(row.began ?? row.time) - (row.record?.result?.duration_ms ?? 0), end: Date.parse(row.time) }));
+// A step stands at the time when its wait began. Its bar starts there, or for an after event when its call did.
+const stepsOf = (rows) => rows.map((row) => {
+  const at = Number(new Date(row.began ?? row.time));
+  return { ...row, at, start: at - (row.record?.result?.duration_ms ?? 0), end: Date.parse(row.time) };
+}).sort((a, b) => a.at - b.at);
 
 function timeline(steps, agents) {
   const start = Math.min(...steps.map((step) => step.start));
@@ -21,7 +23,7 @@ function timeline(steps, agents) {
     const { record, sequence } = step;
     const lane = agents.indexOf(record?.agent);
     return h('tr', { 'data-row': sequence, tabindex: -1, 'data-verdict': record?.verdict },
-      h('td.time', h('a.main', { href: href('decision', { sequence }), title: step.time }, `+${((new Date(step.began ?? step.time) - start) / 1000).toFixed(3)} s`)),
+      h('td.time', h('a.main', { href: href('decision', { sequence }), title: step.time }, `+${((step.at - start) / 1000).toFixed(3)} s`)),
       h('td.who', record && [h(`i.lane.lane${lane % 4}`, { style: { marginLeft: `${Math.min(lane, 5) * 10}px` } }), record.agent]),
       h('td.verdict', verdictBadge(step)),
       h('td.point', record?.point),
