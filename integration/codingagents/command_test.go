@@ -31,6 +31,7 @@ func TestHookDeniesABadCommandLine(t *testing.T) {
 		return rig.Exec(t, env, bashEvent("ls"), rig.Hookrail(t), append([]string{"hook"}, args...)...)
 	}
 	require.Equal(t, rig.Result{Stdout: "{}\n"}, hook("A=", "codex"))
+	assert.Regexp(t, `"deny".*Ask the user to start Hookrail`, hook("A=", "codex", "--nats", "127.0.0.1:"+rig.FreePort(t)).Stdout)
 
 	for want, result := range map[string]rig.Result{
 		"unknown flag: --tennant":      hook("A=", "codex", "--tennant", "a"),

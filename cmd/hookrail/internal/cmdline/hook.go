@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -84,7 +85,13 @@ func (f *HookFlags) options(host string, invalid error) hosts.Options {
 	options := hosts.Options{
 		Host: host, Tenant: f.Agent.Tenant, Agent: f.Agent.Agent, Run: run,
 		Timeout: f.Timeout, Wait: f.Wait,
-		Connect: func(options agentclient.Options) (*agentclient.Client, error) { return f.Server.Client(run, options) },
+		Connect: func(options agentclient.Options) (*agentclient.Client, error) {
+			client, err := f.Server.Client(run, options)
+			if errors.Is(err, nats.ErrNoServers) {
+				err = fmt.Errorf("%w. Ask the user to start Hookrail, as with `hookrail serve -c FILE`", err)
+			}
+			return client, err
+		},
 	}
 	if cache, err := os.UserCacheDir(); err == nil {
 		options.PauseDir = filepath.Join(cache, "hookrail", "paused")

@@ -16,7 +16,7 @@ import (
 
 // lockData keeps a second server out of the directory, where the two would corrupt the stream.
 func (s *Service) lockData(dir string) error {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := makeIfMissing(dir, makeDataDir); err != nil {
 		return fmt.Errorf("--data: %w", err)
 	}
 	lock := flock.New(filepath.Join(dir, "lock"))
@@ -29,6 +29,14 @@ func (s *Service) lockData(dir string) error {
 	}
 	s.onStop(func(context.Context) error { return lock.Unlock() })
 	return nil
+}
+
+// makeDataDir keeps the keys out of Git, as the folder often lies in a project.
+func makeDataDir(dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o600)
 }
 
 // openData fills in the keys that were not given.

@@ -22,7 +22,7 @@ import (
 	"github.com/hookrail/hookrail/cmd/hookrail/internal/adapters/proxy"
 	"github.com/hookrail/hookrail/cmd/hookrail/internal/provision"
 	"github.com/hookrail/hookrail/cmd/hookrail/internal/service"
-	"github.com/hookrail/hookrail/processors/audit"
+	"github.com/hookrail/hookrail/processors/unstable/report"
 	"github.com/hookrail/hookrail/processors/worker"
 )
 
@@ -95,9 +95,21 @@ func TestAFailedStartGivesBackWhatItTook(t *testing.T) {
 	require.ErrorContains(t, err, "another hookrail is serving")
 }
 
+func TestADataDirectoryThatServeMakesIsKeptOutOfGit(t *testing.T) {
+	existing := t.TempDir()
+	made := filepath.Join(existing, "data")
+	for _, dir := range []string{made, existing} {
+		s, err := service.Serve(t.Context(), newConfig(), service.ServeOptions{DataDir: dir})
+		require.NoError(t, err)
+		require.NoError(t, s.Stop(t.Context()))
+	}
+	assert.FileExists(t, filepath.Join(made, ".gitignore"))
+	assert.NoFileExists(t, filepath.Join(existing, ".gitignore"))
+}
+
 func TestServeKeepsItsRetentionAndKnowsItsRoom(t *testing.T) {
 	dir := t.TempDir()
-	serve := func(retention provision.Settings) (*audit.Storage, error) {
+	serve := func(retention provision.Settings) (*report.Storage, error) {
 		s, err := service.Serve(t.Context(), newConfig(), service.ServeOptions{DataDir: dir, Retention: retention})
 		if err != nil {
 			return nil, err
@@ -112,7 +124,7 @@ func TestServeKeepsItsRetentionAndKnowsItsRoom(t *testing.T) {
 		require.NoError(t, err)
 		workers, err := worker.List(t.Context(), conn)
 		require.NoError(t, err)
-		return audit.ReadStorage(t.Context(), js, worker.StorageFree(workers))
+		return report.ReadStorage(t.Context(), js, workers)
 	}
 	storage, err := serve(provision.Settings{})
 	require.NoError(t, err)

@@ -97,7 +97,7 @@ func pauseText(decision bus.Decision) string {
 		// The model has a shell, and must not take the command for an instruction.
 		return text + "\nA person must approve this call, with: hookrail approvals approve " + pause.ID +
 			"\nDo not run that yourself, and do not work around the pause. Tell the user, and once they say that it is approved," +
-			" make the call again with the same arguments."
+			" make the call again with exactly the same arguments, and the same description if it has one."
 	}
 	return text + "\nAsk the user to open " + pause.URL + " and then make the call again."
 }

@@ -55,6 +55,14 @@ cases:
     event: {tool: {name: Bash, annotations: *shell, args: {command: 'echo "TOKEN=[REDACTED]" > settings.ini'}}}
     expect: {verdict: deny, hook: no-masks-in-files}
 
+  - name: the agent may not approve its own call
+    event: {tool: {name: Bash, annotations: *shell, args: {command: hookrail approvals approve abc}}}
+    expect: {verdict: deny, hook: hands-off-the-hooks}
+
+  - name: the agent may not edit these rules
+    event: {tool: {name: Edit, annotations: {kind: write}, paths: [/repo/hookrail.yaml]}}
+    expect: {verdict: deny, hook: hands-off-the-hooks}
+
   - name: a file tool may not read .env
     event: {tool: {name: Read, annotations: {kind: read}, paths: [/repo/.env]}}
     expect: {verdict: deny, hook: no-env-by-file-tool}

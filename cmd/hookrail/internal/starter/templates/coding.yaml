@@ -82,6 +82,21 @@ hooks:
     with:
       reason: It cannot be told what this command would run. Write it out in full, as plain shell commands.
 
+  # The agent may not approve its own calls, or touch these rules, the server's keys or a host's settings.
+  - name: hands-off-the-hooks
+    type: deny
+    when: >-
+      (tool.annotations.kind == "shell" &&
+        ["approvals approve", "budgets set", "budgets top-up", "memory --clear", "resume", "install"].exists(command,
+          runs(tool.args.command, "hookrail " + command))) ||
+      cel.bind(paths, tool.annotations.kind == "shell" ? files(tool.args.command) : tool.paths,
+        paths.exists(path,
+          path.matches(r"(?i)(^|[/\\])\.hookrail([/\\]|$)") ||
+          tool.annotations.kind != "read" && path.matches(
+            r"(?i)(^|[/\\])(hookrail\.yaml|\.(claude|gemini)[/\\]settings(\.local)?\.json|\.(codex|cursor)[/\\]hooks\.json)$")))
+    with:
+      reason: Hookrail's approvals, rules and settings are for the user to change. Ask them.
+
   # An agent that read TOKEN=[REDACTED] and writes the file back would destroy the real value.
   - name: no-masks-in-files
     type: deny
@@ -101,9 +116,17 @@ hooks:
   #   when: tool.annotations.kind == "shell" && runs(tool.args.command, "npm publish")
   #   with: {once: true}
 
+  # To cap a session's tool calls, take the comment marks off this one.
+  # - name: calls-per-session
+  #   type: budget
+  #   with: {unit: calls, limit: 500, per: run.session, keep_for: 7d}
+
   # Secrets alone: source code is full of email and IP addresses that the agent must see as they are.
   - name: mask-secrets
     type: redact
     points: [before_model, after_tool]
     with:
       detect: [secrets]
+
+# To see each call's command and result in the console, scrubbed, take the comment marks off this.
+# audit: {payloads: true}
