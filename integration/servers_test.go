@@ -8,6 +8,7 @@ import (
 	"net"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -21,9 +22,21 @@ import (
 	"github.com/hookrail/hookrail/processors/state"
 )
 
-// announcing relays to a real server, and changes only the version in its INFO lines. It sends one more after the greeting.
-func announcing(t *testing.T, version, url string) string {
-	announced := regexp.MustCompile(`^(INFO .*?"version":")[^"]*`)
+func unchanged(line string) string { return line }
+
+func copyLines(to, from net.Conn, edit func(string) string) {
+	defer func() { _ = to.Close() }()
+	for lines := bufio.NewReader(from); ; {
+		line, err := lines.ReadString('\n')
+		if err != nil {
+			return
+		}
+		_, _ = io.WriteString(to, edit(line))
+	}
+}
+
+// relaying returns the URL of a relay to a real server, which edits the lines of the protocol.
+func relaying(t *testing.T, url string, toServer, toClient func(string) string) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
@@ -37,20 +50,29 @@ func announcing(t *testing.T, version, url string) string {
 			if err != nil {
 				return
 			}
-			go func() { _, _ = io.Copy(server, client); _ = server.Close() }()
-			go func() {
-				defer func() { _ = client.Close() }()
-				for from := bufio.NewReader(server); ; {
-					line, err := from.ReadString('\n')
-					if err != nil {
-						return
-					}
-					_, _ = io.WriteString(client, announced.ReplaceAllString(line, "${1}"+version))
-				}
-			}()
+			go copyLines(server, client, toServer)
+			go copyLines(client, server, toClient)
 		}
 	}()
 	return "nats://" + listener.Addr().String()
+}
+
+// announcing changes only the version in a server's INFO lines. It sends one more after the greeting.
+func announcing(t *testing.T, version, url string) string {
+	announced := regexp.MustCompile(`^(INFO .*?"version":")[^"]*`)
+	return relaying(t, url, unchanged, func(line string) string { return announced.ReplaceAllString(line, "${1}"+version) })
+}
+
+// A cluster drops requests while it elects a leader.
+func TestAStartSendsALostRequestAgain(t *testing.T) {
+	var lost atomic.Bool
+	rig.Worker(t, relaying(t, rig.StartNATS(t).URL, func(line string) string {
+		if strings.HasPrefix(line, "PUB $JS.API.STREAM.INFO.") && !lost.Swap(true) {
+			return "PUB lost 0\r\n"
+		}
+		return line
+	}, unchanged))
+	assert.True(t, lost.Load())
 }
 
 // refusal returns what a service says as it refuses to start.

@@ -104,12 +104,14 @@ func (f *fleet) startLoad(options loadOptions) {
 }
 
 // supervise starts a service again until it is ready, as one that starts during an outage may exit.
-func (f *fleet) supervise(user, path string, args ...string) (p *rig.Process) {
-	await(f.t, args[0]+" to start", func(context.Context) bool {
-		p = rig.Start(f.t, f.Env(user), path, append(args, "--nats", f.relayURL)...)
-		return p.AwaitOrExit(`msg=ready`) != nil
-	})
-	return p
+// A worker of the first release takes half a minute over each such attempt.
+func (f *fleet) supervise(user, path string, args ...string) *rig.Process {
+	for deadline := time.Now().Add(3 * rig.Timeout); ; time.Sleep(50 * time.Millisecond) {
+		if p := rig.Start(f.t, f.Env(user), path, append(args, "--nats", f.relayURL)...); p.AwaitOrExit(`msg=ready`) != nil {
+			return p
+		}
+		require.True(f.t, time.Now().Before(deadline), "waiting for %s to start", args[0])
+	}
 }
 
 func (f *fleet) startWorker(program program) workerProcess {

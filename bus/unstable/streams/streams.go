@@ -33,12 +33,12 @@ func APIPrefix(js jetstream.JetStream) string {
 
 // Open creates a stream if it is missing. It never alters an existing one.
 func Open(ctx context.Context, js jetstream.JetStream, config jetstream.StreamConfig) (jetstream.Stream, error) {
-	stream, err := js.Stream(ctx, config.Name)
+	stream, err := find(ctx, js, config.Name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		stream, err = js.CreateStream(ctx, config)
 	}
 	if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
-		stream, err = js.Stream(ctx, config.Name)
+		stream, err = find(ctx, js, config.Name)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("opening the JetStream stream %s: %w", config.Name, WithAdvice(err))
@@ -77,7 +77,7 @@ func checkVersion(server, version string) error {
 // Check holds the streams that exist against the settings wanted. It needs no right but to read their information.
 func Check(ctx context.Context, js jetstream.JetStream, configs ...jetstream.StreamConfig) error {
 	for _, wanted := range configs {
-		stream, err := js.Stream(ctx, wanted.Name)
+		stream, err := find(ctx, js, wanted.Name)
 		if errors.Is(err, jetstream.ErrStreamNotFound) {
 			continue
 		}

@@ -2,7 +2,6 @@
 package provision
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -145,35 +144,9 @@ func (s *Step) apply(ctx context.Context, js jetstream.JetStream) error {
 	return nil
 }
 
-const (
-	attemptTime = 3 * time.Second
-	retryPause  = 250 * time.Millisecond
+const errCodeNoStorage jetstream.ErrorCode = 10047
 
-	errCodeNoPeers            jetstream.ErrorCode = 10005
-	errCodeClusterUnavailable jetstream.ErrorCode = 10008
-	errCodeNoStorage          jetstream.ErrorCode = 10047
-	errCodeStreamOffline      jetstream.ErrorCode = 10118
-)
-
-// retry goes on until ctx ends while a cluster is still forming or electing a leader.
+// retry also waits for a server whose JetStream has yet to start.
 func retry(ctx context.Context, request func(context.Context) error) error {
-	var refusal error
-	for {
-		attempt, cancel := context.WithTimeout(ctx, attemptTime)
-		err := request(attempt)
-		cancel()
-		if api, ok := errors.AsType[*jetstream.APIError](err); ok {
-			if !slices.Contains([]jetstream.ErrorCode{errCodeNoPeers, errCodeClusterUnavailable, errCodeStreamOffline}, api.ErrorCode) {
-				return err
-			}
-			refusal = err
-		} else if !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, nats.ErrNoResponders) && !errors.Is(err, nats.ErrReconnectBufExceeded) {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return cmp.Or(refusal, errors.New("JetStream did not answer; it may be turned off, or its cluster may have no leader"))
-		case <-time.After(retryPause):
-		}
-	}
+	return streams.Retry(ctx, request, nats.ErrNoResponders)
 }

@@ -122,10 +122,10 @@ func beginRestore(ctx context.Context, js jetstream.JetStream, saved *SavedStrea
 	if err != nil {
 		return "", err
 	}
-	for deadline := time.Now().Add(requestTimeout); ; time.Sleep(retryPause) {
+	for deadline := time.Now().Add(requestTimeout); ; time.Sleep(streams.RetryPause) {
 		reply, err := request(ctx, js.Conn(), streams.APIPrefix(js)+"STREAM.RESTORE."+saved.Config.Name, body)
 		// A new cluster answers before all its servers have joined. Any other failure may have begun a restore.
-		if reply.Error == nil || reply.Error.ErrorCode != errCodeNoPeers || time.Now().After(deadline) {
+		if reply.Error == nil || reply.Error.ErrorCode != streams.ErrCodeNoPeers || time.Now().After(deadline) {
 			return reply.DeliverSubject, err
 		}
 	}
@@ -143,7 +143,7 @@ func (b *BackupFile) fill(ctx context.Context, js jetstream.JetStream, subject s
 	}
 	// A slow network still copies a mebibyte a second.
 	deadline := time.Now().Add(requestTimeout + time.Duration(saved.State.Bytes>>20)*time.Second)
-	for ; time.Now().Before(deadline); time.Sleep(retryPause / 5) {
+	for ; time.Now().Before(deadline); time.Sleep(streams.RetryPause / 5) {
 		stream, err := openStream(ctx, js, saved.Config.Name)
 		if err != nil || isReplicated(stream.CachedInfo()) {
 			return err

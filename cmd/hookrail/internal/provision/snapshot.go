@@ -100,7 +100,7 @@ func sendSnapshot(ctx context.Context, conn *nats.Conn, subject string, snapshot
 
 // sendChunk waits for a listener: in a cluster, the answer that names the subject can arrive before the route to it.
 func sendChunk(ctx context.Context, conn *nats.Conn, subject string, chunk []byte) error {
-	for deadline := time.Now().Add(restoreIdleLimit); ; time.Sleep(retryPause / 5) {
+	for deadline := time.Now().Add(restoreIdleLimit); ; time.Sleep(streams.RetryPause / 5) {
 		if _, err := request(ctx, conn, subject, chunk); !errors.Is(err, nats.ErrNoResponders) || time.Now().After(deadline) {
 			return err
 		}
