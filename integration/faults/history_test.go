@@ -60,6 +60,7 @@ func readHistory(t *testing.T, conn *nats.Conn) history {
 }
 
 // missing returns the answered calls that have no record of that answer. One record stands for one answer.
+// Where several calls got the same answer, it cannot be told whose record is missing, so the one returned spans them all.
 func (h history) missing(calls []exchange) (missing []exchange) {
 	superseded := map[string]bool{}
 	for _, r := range h.records {
@@ -71,12 +72,19 @@ func (h history) missing(calls []exchange) (missing []exchange) {
 			recorded[answer{r.Tenant, r.Agent, r.CallID, r.Point, r.Verdict, r.Code}]++
 		}
 	}
+	firstStarted := make(map[answer]time.Time, len(calls))
+	for _, c := range calls {
+		if first, found := firstStarted[c.answer]; !found || c.started.Before(first) {
+			firstStarted[c.answer] = c.started
+		}
+	}
 	for _, c := range calls {
 		// These denials are the client's own, or are given because there can be no record.
 		if c.unrecorded || c.code == bus.CodeUnreachable || c.code == bus.CodeOverloaded || c.code == bus.CodeAuditUnavailable {
 			continue
 		}
 		if recorded[c.answer]--; recorded[c.answer] < 0 {
+			c.started, c.took = firstStarted[c.answer], c.ended().Sub(firstStarted[c.answer])
 			missing = append(missing, c)
 		}
 	}

@@ -16,7 +16,9 @@ import (
 
 // outage is the calls that failed by one fault: how many, and when the first and the last of them were made.
 type outage struct {
-	failed      int
+	failed int
+	// seconds counts those in which a call that failed was made.
+	seconds     int
 	first, last time.Time
 }
 
@@ -52,21 +54,24 @@ func reportOutages(t *testing.T, episodes []episode, calls []exchange) {
 			if o.failed++; o.failed == 1 {
 				o.first = c.started
 			}
+			if c.started.Unix() != o.last.Unix() {
+				o.seconds++
+			}
 			o.last = c.started
 		}
 	}
 	var text strings.Builder
 	table, allOverlapped := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0), 0
-	_, _ = fmt.Fprintln(table, "fault\ttimes\toverlapped\tcluster well\tfailed calls\tlongest failing\tlongest after repair")
+	_, _ = fmt.Fprintln(table, "fault\ttimes\toverlapped\tcluster well\tfailed calls\tlongest failing\tlongest after repair\tmost seconds with a failure")
 	for _, kind := range slices.Concat(clusterFaults, workerFaults, otherFaults) {
-		var times, overlapped, clusterWell, failed int
+		var times, overlapped, clusterWell, failed, seconds int
 		var longest, afterRepair time.Duration
 		for i, e := range episodes {
 			if e.name != kind.name {
 				continue
 			}
 			o := outages[i]
-			times, failed = times+1, failed+o.failed
+			times, failed, seconds = times+1, failed+o.failed, max(seconds, o.seconds)
 			longest, afterRepair = max(longest, o.last.Sub(o.first)), max(afterRepair, o.last.Sub(e.repaired))
 			if overlaps(episodes, e, func(lane int) bool { return lane != e.lane }) {
 				overlapped++
@@ -76,7 +81,7 @@ func reportOutages(t *testing.T, episodes []episode, calls []exchange) {
 			}
 		}
 		if allOverlapped += overlapped; times > 0 {
-			_, _ = fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%.1f s\t%.1f s\n", kind.name, times, overlapped, clusterWell, failed, longest.Seconds(), afterRepair.Seconds())
+			_, _ = fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%.1f s\t%.1f s\t%d\n", kind.name, times, overlapped, clusterWell, failed, longest.Seconds(), afterRepair.Seconds(), seconds)
 		}
 	}
 	assert.NoError(t, table.Flush())
