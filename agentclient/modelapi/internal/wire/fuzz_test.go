@@ -68,24 +68,51 @@ func FuzzLiveStream(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, which uint8, raw string) {
 		r := streamed(t, apis[int(which)%len(apis)])
-		stream := r.ReadStream(strings.NewReader(raw))
-		stream.GoLive(func() Text { return &maskingText{} })
-		var sent []byte
-		var err error
-		for ; err == nil; err = stream.Next() {
-			events, _ := stream.Release(t.Context())
-			sent = append(sent, events...)
-		}
-		reply, unread := stream.Reply()
-		if !errors.Is(err, io.EOF) || unread != nil {
-			return
-		}
-		if rest, err := reply.Body(mask(reply.Output)); err == nil {
-			if again, err := readAll(r.ReadStream(bytes.NewReader(append(sent, rest...)))); err == nil {
+		if sent, err := maskLive(t, r, raw); err == nil {
+			if again, err := readAll(r.ReadStream(bytes.NewReader(sent))); err == nil {
 				require.NotContains(t, string(again.Output), address)
 			}
 		}
 	})
+}
+
+// maskLive returns all that the caller of a live stream is sent.
+func maskLive(t *testing.T, r *Request, raw string) (sent []byte, err error) {
+	stream := r.ReadStream(strings.NewReader(raw))
+	stream.GoLive(func() Text { return &maskingText{} })
+	for ; err == nil; err = stream.Next() {
+		events, _ := stream.Release(t.Context())
+		sent = append(sent, events...)
+	}
+	if !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	reply, err := stream.Reply()
+	if err != nil {
+		return nil, err
+	}
+	rest, err := reply.Body(mask(reply.Output))
+	return append(sent, rest...), err
+}
+
+func TestAnEventWithANameAndNoDataChangesNothingInALiveStream(t *testing.T) {
+	for api := range paths {
+		r, raw := streamed(t, api), fixture(t, api+".sse")
+		read := func(raw string) string {
+			sent, err := maskLive(t, r, raw)
+			require.NoError(t, err)
+			reply, err := readAll(r.ReadStream(bytes.NewReader(sent)))
+			require.NoError(t, err)
+			return string(reply.Output)
+		}
+		bare := "event: ping\n\n"
+		for line := range strings.Lines(raw) {
+			if strings.HasPrefix(line, "event:") {
+				bare += line + "\n"
+			}
+		}
+		require.JSONEq(t, read(raw), read(bare+raw), api)
+	}
 }
 
 func FuzzRequest(f *testing.F) {

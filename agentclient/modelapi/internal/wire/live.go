@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"maps"
@@ -94,7 +95,7 @@ func (l *live) takeFrame(ctx context.Context) bool {
 		return false
 	}
 	l.cleared = max(l.cleared, f.stray)
-	steps := l.folder.steps(f)
+	steps := l.stepsOf(f)
 	for i := range steps {
 		if l.take(ctx, &steps[i]) {
 			continue
@@ -106,6 +107,14 @@ func (l *live) takeFrame(ctx context.Context) bool {
 	}
 	l.frames[0], l.frames = frame{}, l.frames[1:]
 	return true
+}
+
+// stepsOf keeps from the folder an event with no data, which is no part of the reply whatever its name.
+func (l *live) stepsOf(f frame) []step {
+	if len(bytes.TrimSpace(f.Data)) == 0 {
+		return []step{{frame: f}}
+	}
+	return l.folder.steps(f)
 }
 
 func framesOf(steps []step) []frame {
