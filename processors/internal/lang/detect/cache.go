@@ -10,6 +10,7 @@ import (
 const (
 	maxCachedTexts    = 65_536
 	maxCachedFindings = 200_000
+	maxFindingsOfText = maxCachedFindings / 10
 )
 
 // Cache keeps the findings of recent texts, under a hash of each. It is safe for concurrent use.
@@ -38,7 +39,7 @@ func (c *Cache[Hash, Finding]) Get(hash Hash) (findings []Finding, known bool) {
 func (c *Cache[Hash, Finding]) Add(hash Hash, findings []Finding) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if len(findings) > maxCachedFindings/10 || c.recent.Contains(hash) {
+	if len(findings) > maxFindingsOfText || c.recent.Contains(hash) {
 		return
 	}
 	c.recent.Add(hash, findings)

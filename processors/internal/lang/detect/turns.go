@@ -1,6 +1,9 @@
 package detect
 
-import "hash/maphash"
+import (
+	"hash/maphash"
+	"slices"
+)
 
 // Hashing a shorter string and looking it up costs about as much as reading it.
 const shortestRemembered = 128
@@ -22,10 +25,16 @@ type finding struct {
 	origin
 }
 
-// origin is enough to make an edit again. Without a kind, it is not.
+// origin is enough to make an edit again. Without a kind, it is not. It is small, as an event may have a million edits.
 type origin struct {
-	kind  Kind
-	depth int // how many times its text is escaped
+	kind  uint8 // one more than its index in rememberedKinds
+	depth uint8 // how many times its text is escaped
+}
+
+var rememberedKinds = slices.Concat(Kinds(), peopleKinds, []Kind{Field, Pattern})
+
+func originOf(kind Kind) origin {
+	return origin{kind: uint8(slices.Index(rememberedKinds, kind) + 1)} //nolint:gosec // There are some thirty.
 }
 
 func newTurns() *turns { return &turns{maphash.MakeSeed(), NewCache[turnKey, finding]()} }
@@ -43,12 +52,12 @@ func (w *walker) rememberedStr(s string, start, end int, escaped bool, m *member
 	}
 	firstEdit, unchanged := len(w.edits), w.unchanged
 	w.decodedStr(s, start, end, escaped, m, 0)
-	if w.unchanged != unchanged {
+	if w.unchanged != unchanged || len(w.edits)-firstEdit > maxFindingsOfText {
 		return
 	}
 	findings := make([]finding, 0, len(w.edits)-firstEdit)
 	for _, e := range w.edits[firstEdit:] {
-		if e.kind == "" {
+		if e.kind == 0 {
 			return
 		}
 		findings = append(findings, finding{e.start - start, e.end - start, e.origin})
@@ -61,7 +70,7 @@ func (w *walker) replaceAgain(s string, start, end int, o origin) {
 	for range o.depth {
 		value = view(unescape(nil, value))
 	}
-	if text, ok := w.replacementWithCodes(o.kind, value); ok {
+	if text, ok := w.replacementWithCodes(rememberedKinds[o.kind-1], value); ok {
 		for range o.depth {
 			text = escape(text)
 		}

@@ -2,6 +2,8 @@ package detect
 
 import (
 	"math/rand/v2"
+	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -49,4 +51,15 @@ func TestCacheIsBounded(t *testing.T) {
 	_, newer := cache.Get(10)
 	assert.False(t, oldest)
 	assert.True(t, newer)
+}
+
+func TestAPromptFullOfValuesAllocatesLittleForEach(t *testing.T) {
+	const values = 100_000
+	d, raw := everything(t), []byte(`"`+strings.Repeat("mail bo@example.org now ", values)+`"`)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	_, changed := d.Prompt("acme", raw, redact)
+	runtime.ReadMemStats(&after)
+	require.True(t, changed)
+	assert.Less(t, (after.TotalAlloc-before.TotalAlloc)/values, uint64(400))
 }

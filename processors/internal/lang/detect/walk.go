@@ -161,7 +161,7 @@ func (w *walker) name(s string, start, end int, escaped bool) {
 	if edits := w.edits[firstEdit:]; len(edits) > 0 {
 		entry.edited, entry.text, top.renamed = true, view(splice(text, edits)), true
 		liftEdits(edits, s, start)
-		edits[0].kind = "" // What a name becomes depends on the others.
+		edits[0].kind = 0 // What a name becomes depends on the others.
 	}
 	w.names = append(w.names, entry)
 }
@@ -243,9 +243,13 @@ func (w *walker) text(s string, m *member) {
 }
 
 func (w *walker) replaceSpans(s string, spans []span) {
+	if w.replace != nil {
+		// Growing by steps would allocate five times as much, for a text with a million values.
+		w.edits = slices.Grow(w.edits, len(spans))
+	}
 	for _, found := range spans {
 		if text, ok := w.replacementWithCodes(found.kind, s[found.start:found.end]); ok {
-			w.edits = append(w.edits, edit{found.start, found.end, text, origin{kind: found.kind}})
+			w.edits = append(w.edits, edit{found.start, found.end, text, originOf(found.kind)})
 		}
 	}
 }
