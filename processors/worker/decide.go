@@ -38,7 +38,9 @@ type request struct {
 }
 
 // receive runs on the subscription's one goroutine, so it only sorts.
-func (w *Worker) receive(msg *nats.Msg) {
+func (w *Worker) receive(delivered *nats.Msg) {
+	// nats.go leaves a message linked to those that came after it. Queued, it would keep all the shed ones in memory.
+	msg := &nats.Msg{Subject: delivered.Subject, Reply: delivered.Reply, Header: delivered.Header, Data: delivered.Data}
 	if !w.mayAnswer(msg) {
 		msg.Reply = ""
 	}

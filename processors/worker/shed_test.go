@@ -1,7 +1,9 @@
 package worker_test
 
 import (
+	"runtime"
 	"testing"
+	"weak"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -36,4 +38,15 @@ func TestAShedAfterEventIsSettled(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, balances, 1)
 	assert.Equal(t, []int64{110, 0}, []int64{balances[0].Used, balances[0].Reserved})
+}
+
+func TestAWaitingCallLetsGoOfTheMessageThatWasDelivered(t *testing.T) {
+	s, open := gated(t, worker.Options{ConfigText: "hooks: [{name: gate, type: gate, timeout: 5m}]"})
+	defer open()
+	msg := encoded(t, toolEvent("slow", "e"), bus.Structured)
+	delivered := weak.Make(msg)
+	worker.Receive(s.Worker, msg)
+	runtime.GC()
+	assert.True(t, delivered.Value() == nil, "it is still held")
+	assert.Equal(t, 1, s.Worker.Status().Running)
 }

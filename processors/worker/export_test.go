@@ -1,0 +1,3 @@
+package worker
+
+var Receive = (*Worker).receive
