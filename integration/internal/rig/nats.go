@@ -7,7 +7,6 @@ import (
 	"net"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -93,11 +92,14 @@ func FreePort(t testing.TB) string {
 	t.Helper()
 	for range 1000 {
 		port := strconv.Itoa(10_000 + rand.IntN(20_000))
-		if _, taken := portsTaken.LoadOrStore(port, true); taken {
+		// The UDP port of the same number is a lock that other test processes see too.
+		claim, err := new(net.ListenConfig).ListenPacket(context.Background(), "udp", "127.0.0.1:"+port)
+		if err != nil {
 			continue
 		}
+		t.Cleanup(func() { _ = claim.Close() })
 		if listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:"+port); err == nil {
-			require.NoError(t, listener.Close())
+			closeAndAwait(t, listener)
 			return port
 		}
 	}
@@ -105,4 +107,14 @@ func FreePort(t testing.TB) string {
 	return ""
 }
 
-var portsTaken sync.Map
+// closeAndAwait returns once the port is free. A process that is being started keeps a copy of the socket for a moment.
+func closeAndAwait(t testing.TB, listener net.Listener) {
+	require.NoError(t, listener.Close())
+	require.Eventually(t, func() bool {
+		conn, err := new(net.Dialer).DialContext(context.Background(), "tcp", listener.Addr().String())
+		if err == nil {
+			_ = conn.Close()
+		}
+		return err != nil
+	}, Timeout, time.Millisecond)
+}
