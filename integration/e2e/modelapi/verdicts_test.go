@@ -74,7 +74,13 @@ func TestVerdictsArriveAsTheSDKsExpect(t *testing.T) {
 				assert.Empty(t, provider.take())
 
 				_, err = as("withheld")
-				isDenial(t, err, "Not this reply. The call did run")
+				if status, _, _ := apiError(err); status != http.StatusForbidden && strings.HasSuffix(sdk.name, "-streamed") {
+					// The first events were read before the rest came, so the stream had started and ends with the denial.
+					assert.ErrorContains(t, err, "permission_error")
+					assert.ErrorContains(t, err, "Not this reply. The call did run")
+				} else {
+					isDenial(t, err, "Not this reply. The call did run")
+				}
 				assert.Len(t, provider.take(), 1)
 				assert.Equal(t, "withheld", next(2)[1].Hook)
 			})
