@@ -88,6 +88,20 @@ func TestVerdictsArriveAsTheSDKsExpect(t *testing.T) {
 	})
 }
 
+func TestADeniedReplyThatWasHeldIsA403(t *testing.T) {
+	// A condition on the result holds the stream, so it cannot have started.
+	const holding = `hooks: [{name: withheld, type: deny, points: [after_model], when: 'toJson(result.output) != ""', with: {reason: Not this reply.}}]`
+	eachRoute(t, holding, func(t *testing.T, _ *hooktest.Server, route func(*provider) target) {
+		to := route(startProvider(t, nil))
+		for _, sdk := range sdkCalls {
+			t.Run(sdk.name, func(t *testing.T) {
+				_, err := sdk.call(t.Context(), ask{to, "anyone", "hello"})
+				isDenial(t, err, "Not this reply. The call did run")
+			})
+		}
+	})
+}
+
 func isDenial(t *testing.T, err error, reason string) {
 	t.Helper()
 	status, kind, message := apiError(err)
