@@ -78,7 +78,7 @@ func (c Connection) options() ([]nats.Option, error) {
 			options = append(options, option)
 		}
 	}
-	add(c.CredentialsFile != "", nats.UserCredentials(c.CredentialsFile))
+	add(c.CredentialsFile != "", keyFile(c.CredentialsFile).asCredentials())
 	add(c.Token != "", nats.Token(c.Token))
 	add(c.User != "", nats.UserInfo(c.User, c.Password))
 	add(c.CAFile != "", nats.RootCAs(c.CAFile))
@@ -91,7 +91,7 @@ func (c Connection) options() ([]nats.Option, error) {
 		return nil, errors.New("a JetStream domain is one name, with no dot, wildcard or space")
 	}
 	if c.NKeyFile != "" {
-		option, err := nats.NkeyOptionFromSeed(c.NKeyFile)
+		option, err := keyFile(c.NKeyFile).asNKey()
 		if err != nil {
 			return nil, fmt.Errorf("reading the NKey file: %w", err)
 		}

@@ -37,6 +37,11 @@ func flagsOf(c bus.Connection) []string {
 	}
 }
 
+// untidy is text as it comes out of a paste into a Windows editor.
+func untidy(text []byte) string {
+	return "\ufeff" + strings.ReplaceAll(string(text)+"\n", "\n", " \r\n")
+}
+
 // Each way returns a server's configuration, a connection that it takes and one that it refuses.
 var waysToSignIn = map[string]func(t *testing.T) (config string, right, wrong bus.Connection){
 	"token": func(*testing.T) (string, bus.Connection, bus.Connection) {
@@ -45,7 +50,7 @@ var waysToSignIn = map[string]func(t *testing.T) (config string, right, wrong bu
 	},
 	"nkey": func(t *testing.T) (string, bus.Connection, bus.Connection) {
 		signIn := func(key nkeys.KeyPair) bus.Connection {
-			return bus.Connection{NKeyFile: rig.WriteFile(t, "user.nk", string(must(key.Seed()))+"\r\n")}
+			return bus.Connection{NKeyFile: rig.WriteFile(t, "user.nk", untidy(must(key.Seed())))}
 		}
 		user := must(nkeys.CreateUser())
 		return fmt.Sprintf("authorization {users: [{nkey: %s}]}", must(user.PublicKey())), signIn(user), signIn(must(nkeys.CreateUser()))
@@ -61,7 +66,7 @@ var waysToSignIn = map[string]func(t *testing.T) (config string, right, wrong bu
 		signIn := func(issuer nkeys.KeyPair) bus.Connection {
 			user := must(nkeys.CreateUser())
 			token := must(jwt.NewUserClaims(must(user.PublicKey())).Encode(issuer))
-			return bus.Connection{CredentialsFile: rig.WriteFile(t, "user.creds", string(must(jwt.FormatUserConfig(token, must(user.Seed())))))}
+			return bus.Connection{CredentialsFile: rig.WriteFile(t, "user.creds", untidy(must(jwt.FormatUserConfig(token, must(user.Seed())))))}
 		}
 		return config, signIn(account), signIn(must(nkeys.CreateAccount()))
 	},
@@ -115,6 +120,13 @@ func TestEachWayToSignIn(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestASeedGivenAsCredentialsIsNotSentAsAJWT(t *testing.T) {
+	seed := string(must(must(nkeys.CreateUser()).Seed()))
+	_, err := bus.Connection{URL: rig.StartNATS(t).URL, CredentialsFile: rig.WriteFile(t, "user.nk", seed)}.Connect()
+	require.ErrorContains(t, err, "user.nk must hold a user JWT")
+	assert.NotContains(t, err.Error(), seed)
 }
 
 func TestShippedClusterWithTLSTurnedOn(t *testing.T) {

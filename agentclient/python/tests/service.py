@@ -55,6 +55,18 @@ class Service:
 
 
 @contextlib.contextmanager
+def stock_server(config):
+    """The address of a nats-server with no worker."""
+    program = config.with_name("nats-server")
+    subprocess.run(["go", "build", "-o", program, "github.com/nats-io/nats-server/v2"], cwd=ROOT, check=True)
+    with subprocess.Popen([program, "-a", "127.0.0.1", "-p", "-1", "-c", config], stderr=subprocess.PIPE, text=True) as process:
+        try:
+            yield next(line.split()[-1] for line in process.stderr if "Listening for client connections" in line)
+        finally:
+            process.kill()
+
+
+@contextlib.contextmanager
 def dead_address():
     """An address of ours that refuses connections."""
     with socket.socket() as unused:

@@ -9,7 +9,8 @@ import subprocess
 import nats
 import nkeys
 import pytest
-from service import Service, dead_address, eventually
+from service import Service, dead_address, eventually, stock_server
+from signin import operator_and_user
 
 from hookrail_agents import Denied, Hookrail, ToolCall
 
@@ -49,6 +50,17 @@ def test_a_refusal_to_sign_in_or_to_publish_never_fails_open(binary, tmp_path):
         assert "token" in refusal(service.http)
         assert "refused" in refusal(service.http, token=token, tenant="other")
         assert "not a decision" in refusal(service.http + "/elsewhere", token=token)
+
+
+def test_a_credentials_file_signs_in(tmp_path):
+    config, credentials = operator_and_user()
+    (tmp_path / "nats.conf").write_text(config)
+    (tmp_path / "user.creds").write_bytes(("\ufeff" + credentials.replace("\n", " \r\n")).encode())
+    (tmp_path / "stranger.creds").write_text(operator_and_user()[1])
+    with stock_server(tmp_path / "nats.conf") as url:
+        assert "Authorization Violation" in refusal(url, creds=str(tmp_path / "stranger.creds"))
+        with Hookrail(url, creds=str(tmp_path / "user.creds")) as hooks, pytest.raises(Denied, match="no worker"):
+            hooks.call(ToolCall("lookup"), pytest.fail)
 
 
 def test_the_variables_of_the_commands_reach_a_gateway(binary, tmp_path, monkeypatch):

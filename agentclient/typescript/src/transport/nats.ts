@@ -22,7 +22,7 @@ export function natsOptions(connection: Connection): nats.NodeConnectionOptions 
   return {
     servers: servers.map((server) => server.host),
     ...(pass ? { user, pass } : { user: connection.natsUser, pass: connection.natsPassword, token: user ?? connection.natsToken }),
-    authenticator: creds ? nats.credsAuthenticator(() => readFileSync(creds)) : nkey ? nats.nkeyAuthenticator(readSeed(nkey)) : undefined,
+    authenticator: creds ? withCredentials(creds) : nkey ? nats.nkeyAuthenticator(readSeed(nkey)) : undefined,
     tls: secure ? { caFile: tlsCa, certFile: tlsCert, keyFile: tlsKey } : undefined,
     inboxPrefix,
     timeout: 2000,
@@ -42,10 +42,22 @@ function parseServer(server: string): URL {
   return new URL(url);
 }
 
+/** Reads the file for each connection, as it may have been renewed. The NATS client's own reader fails on a stray space. */
+function withCredentials(file: string): nats.Authenticator {
+  return nats.jwtAuthenticator(
+    () => find(file, "a user JWT", /eyJ[\w-]+\.[\w-]+\.[\w-]+/),
+    () => readSeed(file),
+  );
+}
+
 function readSeed(file: string): Buffer {
-  const seed = /\bSU[A-Z2-7]{56}\b/.exec(readFileSync(file, "utf8"));
-  if (!seed) throw new TypeError("the NKey file holds no user's seed");
-  return Buffer.from(seed[0]);
+  return Buffer.from(find(file, "an NKey seed", /\bSU[A-Z2-7]{56}\b/));
+}
+
+function find(file: string, what: string, pattern: RegExp): string {
+  const found = pattern.exec(readFileSync(file, "utf8"));
+  if (!found) throw new TypeError(`${file} must hold ${what}, as UTF-8 text`);
+  return found[0];
 }
 
 export class NatsTransport implements Transport {
