@@ -71,7 +71,7 @@ export function runScenarios(served: Served, transport: "nats" | "http", players
     test.skipIf(typeof play === "string")(typeof play === "string" ? `${scenario.name}: ${play}` : scenario.name, async () => {
       const stage = new Stage(scenario, served, served[transport]);
       stage.hooks = await prepare(stage, transport);
-      await stage.hooks.run({ id: stage.tenant, user: "u-4" }, () => (play as Function)(stage)).catch((error) => stage.failed(error));
+      await stage.hooks.run({ id: stage.tenant, user: "u-4" }, () => (play as any)(stage)).catch((error) => stage.failed(error));
       await check(stage, framework);
     });
   }

@@ -15,7 +15,7 @@ interface Waiter {
 export class Inbox {
   readonly #prefix: string;
   readonly #waiters = new Map<string, Waiter>();
-  #subscription: nats.Subscription | undefined;
+  #subscribed = false;
   #disconnected = false;
   #count = 0;
 
@@ -30,7 +30,8 @@ export class Inbox {
   request(subject: string, body: Uint8Array, deadline: number, headers?: nats.MsgHdrs): Promise<nats.Msg> {
     return new Promise((resolve, reject) => {
       if (this.#disconnected) throw new Outage(NOT_CONNECTED);
-      this.#subscription ??= this.connection.subscribe(`${this.#prefix}*`, { callback: (error, reply) => this.#deliver(error, reply) });
+      if (!this.#subscribed) this.connection.subscribe(`${this.#prefix}*`, { callback: (error, reply) => this.#deliver(error, reply) });
+      this.#subscribed = true;
       const reply = this.#prefix + (this.#count++).toString(36);
       this.connection.publish(subject, body, { reply, headers });
       const settle: Waiter["settle"] = (outcome) => {
@@ -47,7 +48,7 @@ export class Inbox {
   #deliver(error: Error | null, reply: nats.Msg): void {
     if (error) {
       // The server has ended the subscription, so the next request makes another.
-      this.#subscription = undefined;
+      this.#subscribed = false;
       this.#fail(error);
     } else {
       this.#waiters.get(reply.subject)?.settle(reply.data.length === 0 && reply.headers?.code === 503 ? new Outage(NO_WORKER) : reply);

@@ -1,21 +1,34 @@
+// @ts-check
 // How an approval reads, and the dialog that decides it.
 import { act } from './dialog.js';
 import { h, link } from './dom.js';
 import { day, indent, membersOf, minute, second } from './format.js';
 import { badge, facts, field, note, runLink } from './parts.js';
 
+/**
+ * @typedef {{ path: string, value: string, truncated?: boolean }} Shown
+ * @typedef {Record<'id' | 'status' | 'tenant' | 'agent' | 'hook' | 'name' | 'preview' | 'requested' | 'expires', string>
+ *   & Partial<Record<'run' | 'user' | 'message' | 'by' | 'reason' | 'decided' | 'edited_preview' | 'forbidden' | 'shown_error', string>>
+ *   & { truncated?: boolean, editable?: boolean, approvers?: string[], shown?: Shown[] }} Approval
+ */
+
+/** @param {string} time */
 export const when = (time) => `${day(time)} ${minute(time)}`;
+/** @param {Approval} approval */
 export const statusBadge = ({ status, edited_preview: edited }) =>
   badge({ approved: 'ok', declined: 'bad' }[status] ?? 'warn', edited ? 'approved, edited' : status);
 
+/** @param {string} label @param {string} text */
 const json = (label, text) => h('pre', { tabindex: 0, 'aria-label': label }, indent(text) || '(no content)');
 
+/** @param {Shown} shown */
 function shownValue({ value, truncated }) {
   if (!value) return h('span.muted', 'not in this call');
   if (truncated) return [value, h('span.problem', '… (cut short)')];
   return h('b', value[0] === '"' ? JSON.parse(value) || '""' : value);
 }
 
+/** @param {Approval} approval */
 const content = (approval) => [
   approval.shown && h('div.callout.shown', facts(approval.shown.map((shown) => [shown.path.replace(/^tool\.args\./, ''), shownValue(shown)]))),
   approval.shown_error && h('p.problem', `The values meant for you cannot be shown: ${approval.shown_error}.`),
@@ -24,7 +37,10 @@ const content = (approval) => [
   approval.edited_preview && [h('b', `As ${approval.by} edited it`), json('Edited arguments, scrubbed', approval.edited_preview)],
 ];
 
-// editor has a field for each argument. It keeps them as text, so that no number loses digits.
+/**
+ * Has a field for each argument. It keeps them as text, so that no number loses digits.
+ * @param {Approval} approval
+ */
 function editor(approval) {
   const members = membersOf(approval.preview).map(([name, value]) => {
     const isLine = value[0] === '"' && !/[\p{Cc}\p{Cf}]/u.test(JSON.parse(value));
@@ -48,10 +64,13 @@ function editor(approval) {
   };
 }
 
-// The dialog shows the call again, so that a list that moved cannot make anyone approve another.
+/**
+ * The dialog shows the call again, so that a list that moved cannot make anyone approve another.
+ * @param {Approval} approval @param {'Approve' | 'Decline'} verb
+ */
 function ask(approval, verb) {
   const approves = verb === 'Approve';
-  const edit = approves && approval.editable && editor(approval);
+  const edit = approves && approval.editable ? editor(approval) : undefined;
   act({
     title: `${verb} ${approval.name}?`,
     about: [h('p.muted', `${approval.tenant}/${approval.agent}`, approval.user && ` for ${approval.user}`), content(approval)],
@@ -61,6 +80,7 @@ function ask(approval, verb) {
   });
 }
 
+/** @param {Approval} approval */
 function buttons(approval) {
   if (approval.status !== 'pending') return null;
   if (approval.forbidden) return note(`${approval.forbidden[0].toUpperCase()}${approval.forbidden.slice(1)}.`);
@@ -69,6 +89,7 @@ function buttons(approval) {
     h('button.primary.approve', { 'aria-keyshortcuts': 'a', onclick: () => ask(approval, 'Approve') }, 'Approve'));
 }
 
+/** @param {Approval} approval */
 export function card(approval) {
   return h('article.panel.approval', { 'data-row': approval.id, tabindex: -1 },
     h('div',

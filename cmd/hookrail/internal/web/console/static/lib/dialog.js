@@ -19,7 +19,12 @@ export function toast(text) {
   toastTimer = setTimeout(() => fill(node), 5000);
 }
 
-// act asks before it posts the form's values with what `adjust` adds. After a failure the form stays as it was typed.
+/**
+ * Asks before it posts the form's values with what `adjust` adds. After a failure the form stays as it was typed.
+ * @typedef {Record<string, string>} Values
+ * @param {{ title: string, about?: unknown, fields?: unknown, verb: string, style?: string, path: string, done: string,
+ *   adjust?: (values: Values) => object, encode?: (values: Values) => string, reasonHint?: string }} action
+ */
 export function act({ title, about, fields, verb, style = 'primary', path, adjust, encode = JSON.stringify, done, reasonHint = 'for the audit stream' }) {
   const problem = h('p.problem', { role: 'alert' });
   // The second tap of a double tap can land on this button, so a tap counts only after a pause. A key's click has no detail.

@@ -51,7 +51,11 @@ function localTime(text) {
   return new Date(date - date.getTimezoneOffset() * 60_000).toJSON()?.slice(0, 16) ?? '';
 }
 
-// An option is a value, or [value, text].
+/**
+ * An option is a value, or [value, text].
+ * @param {string} label @param {string | undefined} name
+ * @param {{ options?: (string | string[])[], value?: string, [attribute: string]: unknown }} [settings]
+ */
 export function field(label, name, { options, value = '', ...attributes } = {}) {
   const input = options
     ? h('select', { name }, options.map((option) => [option].flat()).map(([option, text]) => h('option', { value: option, selected: option === value }, text ?? (option || 'any'))))

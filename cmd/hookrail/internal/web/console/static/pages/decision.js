@@ -22,7 +22,7 @@ function hookTable(record) {
   ], runs);
 }
 
-function callFacts({ record, sequence, traceparent }) {
+function callFacts({ record, traceparent }) {
   const { tenant, agent, result } = record;
   const { id, user, ...run } = record.run ?? {};
   const usage = result?.usage;

@@ -3,7 +3,7 @@ import { fill, h, href } from '../lib/dom.js';
 import { outcomeOf, title, toneOf, verdictBadge, why } from '../lib/entries.js';
 import { Feed } from '../lib/feed.js';
 import { clock, count, dollars, duration } from '../lib/format.js';
-import { button, empty, facts, heading, loading, meter, note, panel } from '../lib/parts.js';
+import { button, empty, facts, heading, loading, meter, panel } from '../lib/parts.js';
 import { runTable } from './runs.js';
 import { askToStop } from './stops.js';
 
