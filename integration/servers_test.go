@@ -63,16 +63,23 @@ func announcing(t *testing.T, version, url string) string {
 	return relaying(t, url, unchanged, func(line string) string { return announced.ReplaceAllString(line, "${1}"+version) })
 }
 
-// A cluster drops requests while it elects a leader.
-func TestAStartSendsALostRequestAgain(t *testing.T) {
-	var lost atomic.Bool
-	rig.Worker(t, relaying(t, rig.StartNATS(t).URL, func(line string) string {
-		if strings.HasPrefix(line, "PUB $JS.API.STREAM.INFO.") && !lost.Swap(true) {
-			return "PUB lost 0\r\n"
-		}
-		return line
-	}, unchanged))
-	assert.True(t, lost.Load())
+// A cluster drops requests while it elects a leader, which can take longer than the NATS client waits by itself.
+func TestAStartOutlastsAnElection(t *testing.T) {
+	const dropped = 2
+	for _, service := range []string{"worker", "consume"} {
+		t.Run(service, func(t *testing.T) {
+			t.Parallel()
+			var requests atomic.Int32
+			url := relaying(t, rig.StartNATS(t).URL, func(line string) string {
+				if strings.HasPrefix(line, "PUB $JS.API.STREAM.INFO.") && requests.Add(1) <= dropped {
+					return "PUB lost 0\r\n"
+				}
+				return line
+			}, unchanged)
+			rig.Start(t, nil, rig.Hookrail(t), service, "--nats", url, "--http", "127.0.0.1:0").Await("msg=ready")
+			assert.Greater(t, int(requests.Load()), dropped)
+		})
+	}
 }
 
 // refusal returns what a service says as it refuses to start.

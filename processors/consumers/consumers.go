@@ -50,7 +50,8 @@ type Group struct {
 }
 
 // Start creates the streams that are missing, and starts the consumers. ctx bounds the
-// start alone. The connection stays the caller's, and should not be a worker's.
+// start alone; give it a deadline that outlasts an election, as with none a request has 5 s.
+// The connection stays the caller's, and should not be a worker's.
 func Start(ctx context.Context, conn *nats.Conn, options Options) (*Group, error) {
 	logger := cmp.Or(options.Logger, slog.Default())
 	loaded, err := loader.Open(options.ConfigFile, options.ConfigText, loader.Options{Types: options.Types, Logger: logger})

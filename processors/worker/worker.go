@@ -111,8 +111,9 @@ type Worker struct {
 }
 
 // Start loads the configuration, creates the streams that are missing, and
-// returns once the worker takes calls. ctx bounds the start alone. The connection
-// stays the caller's, and should come from bus.Connection.
+// returns once the worker takes calls. ctx bounds the start alone; give it a deadline
+// that outlasts an election, as with none a request has 5 s. The connection stays the
+// caller's, and should come from bus.Connection.
 func Start(ctx context.Context, conn *nats.Conn, options Options) (*Worker, error) {
 	if options.Concurrency < 0 || options.Concurrency > maxConcurrency || options.Queue < 0 {
 		return nil, fmt.Errorf("concurrency must be from 1 to %d, and the queue above 0", maxConcurrency)

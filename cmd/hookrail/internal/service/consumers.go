@@ -24,7 +24,9 @@ func (s *Service) startConsumers(ctx context.Context, configFile, sealKeyFile st
 	if err != nil {
 		return err
 	}
-	group, err := consumers.Start(ctx, conn, options)
+	starting, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	group, err := consumers.Start(starting, conn, options)
 	if err != nil {
 		return err
 	}
