@@ -58,17 +58,22 @@ func (s *served) put(subject, text string) {
 	require.NoError(s.t, err)
 }
 
-// reads counts the rows of a stream that are asked for while do runs.
-func (s *served) reads(stream string, do func()) int {
+// reads counts the rows of a stream that are asked for while do runs. It waits for the first
+// few, as the server may answer a request before it hands a copy to other subscribers.
+func (s *served) reads(stream string, awaited int, do func()) int {
 	requests, err := s.js.Conn().SubscribeSync("$JS.API.STREAM.MSG.GET." + stream)
 	require.NoError(s.t, err)
 	require.NoError(s.t, s.js.Conn().Flush())
 	do()
+	for range awaited {
+		_, err := requests.NextMsg(rig.Timeout)
+		require.NoError(s.t, err)
+	}
 	require.NoError(s.t, s.js.Conn().Flush())
 	count, _, err := requests.Pending()
 	require.NoError(s.t, err)
 	require.NoError(s.t, requests.Unsubscribe())
-	return count
+	return awaited + count
 }
 
 func (s *served) awaitStop(tenant string) {
@@ -178,21 +183,21 @@ hooks:
 	}
 	poll := func() { s.get("/console/api/attention"); s.get("/console/api/approvals") }
 	for range 2 {
-		assert.Less(t, s.reads("HOOKRAIL_APPROVALS", poll), 30)
+		assert.Less(t, s.reads("HOOKRAIL_APPROVALS", 0, poll), 30)
 	}
-	assert.Less(t, s.reads("HOOKRAIL_APPROVALS", func() { assert.Empty(t, s.list("approvals", "list", "--tenant", "other")) }), 2)
-	assert.Equal(t, 1, s.reads("HOOKRAIL_LEDGER", func() {
+	assert.Less(t, s.reads("HOOKRAIL_APPROVALS", 0, func() { assert.Empty(t, s.list("approvals", "list", "--tenant", "other")) }), 2)
+	assert.Equal(t, 1, s.reads("HOOKRAIL_LEDGER", 1, func() {
 		assert.Equal(t, "k-7", s.list("budgets", "--tenant", "acme", "--hook", "quota", "--key", "k-7")[0].Key)
 	}))
 	assert.Len(t, s.list("budgets", "--key", "k-7"), 1)
 
-	assert.Less(t, s.reads("HOOKRAIL_APPROVALS", func() {
+	assert.Less(t, s.reads("HOOKRAIL_APPROVALS", 0, func() {
 		assert.Equal(t, []listed{{ID: ids[3]}, {ID: ids[4]}}, s.list("approvals", "list", "--offset", "3", "--limit", "2"))
 	}), 40)
 	assert.Contains(t, rig.Run(t, "", "approvals", "--nats", s.NATS).Stderr, "--offset 200")
 	assert.Len(t, s.list("approvals"), rows, "programs get every row unless they ask for a page")
 	var paged []listed
-	assert.Equal(t, rows, s.reads("HOOKRAIL_LEDGER", func() {
+	assert.Equal(t, rows, s.reads("HOOKRAIL_LEDGER", rows, func() {
 		paged = append(s.list("budgets", "--limit", "170"), s.list("budgets", "--offset", "170")...)
 	}))
 	assert.ElementsMatch(t, s.list("budgets"), paged)

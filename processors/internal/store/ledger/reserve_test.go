@@ -329,15 +329,14 @@ func TestAWorkerOnItsOwnReadsNothingBack(t *testing.T) {
 	require.NoError(t, conn.Flush())
 	f.reserve(s, before("a"), claim(b, 300))
 	f.settle(s, after("a", 120))
-	count := func() int {
-		require.NoError(t, conn.Flush())
-		pending, _, err := reads.Pending()
-		require.NoError(t, err)
-		return pending
-	}
-	assert.Zero(t, count())
+	require.NoError(t, conn.Flush())
+	pending, _, err := reads.Pending()
+	require.NoError(t, err)
+	assert.Zero(t, pending)
 	assert.EqualValues(t, 220, f.used())
-	assert.Positive(t, count(), "the operator's read is seen")
+	// The server may answer a request before it hands a copy to other subscribers.
+	_, err = reads.NextMsgWithContext(generous(t))
+	assert.NoError(t, err, "the operator's read is seen")
 }
 
 func TestWhatAWorkerRemembersNeverDecidesAlone(t *testing.T) {
