@@ -34,6 +34,8 @@ type fleet struct {
 	reads, writes atomic.Int64
 	down, cutOff  atomic.Bool
 	stored        sync.Map
+	// staleReads is how many more reads come from a former leader, which has no rows.
+	staleReads atomic.Int64
 }
 
 func (f *fleet) now() time.Time { return time.Unix(1_800_000_000+f.seconds.Load(), 0) }
@@ -41,6 +43,9 @@ func (f *fleet) now() time.Time { return time.Unix(1_800_000_000+f.seconds.Load(
 func (f *fleet) Get(ctx context.Context, subject string) (table.Row, error) {
 	if f.reads.Add(1); f.down.Load() {
 		return table.Row{}, table.Unavailable("TEST", context.DeadlineExceeded)
+	}
+	if f.staleReads.Add(-1) >= 0 {
+		return table.Row{}, nil
 	}
 	return f.Memory.Get(ctx, subject)
 }
@@ -148,6 +153,18 @@ func TestNoCallGoesOnByAReadFromALeaderThatCannotWrite(t *testing.T) {
 	f.cutOff.Store(true)
 	assert.Equal(t, "no-leaks!", f.call("send", `{}`))
 	assert.Empty(t, f.call("print", `{}`), "a hook in shadow mode denies nothing")
+}
+
+// When the cluster heals, a write that was held up reaches the new leader.
+func TestNoCallGoesOnByAReadFromAFormerLeaderWhenItsWriteSucceeds(t *testing.T) {
+	for _, staleReads := range []int64{1, 3} {
+		f := start(t, `
+- {name: secrets, type: remember, tools: [read_secret]}
+- {name: no-leaks, type: deny, tools: [send], when: 'remembered("secrets")'}`)
+		assert.Empty(t, f.call("read_secret", `{}`))
+		f.staleReads.Store(staleReads)
+		assert.Equal(t, "no-leaks", f.call("send", `{}`))
+	}
 }
 
 func TestParallelCallsKeepToACap(t *testing.T) {

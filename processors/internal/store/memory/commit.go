@@ -92,6 +92,20 @@ func (c *commit) apply(t *tx) error {
 	return c.save(t, e)
 }
 
+// confirm shows that what rules read from a key still holds, by writing its head back unchanged. A leader
+// that is cut off answers reads after another has taken over, so only a compare-and-set proves a read.
+func (c *commit) confirm(t *tx) error {
+	t.SaveHead()
+	if t.Head.Stamp == c.stamp {
+		return nil
+	}
+	e, err := c.edit(t)
+	if err == nil && slices.ContainsFunc(c.script, func(s step) bool { return s.holds != nil && !s.holds(s.counter(&e.view)) }) {
+		return ErrStale
+	}
+	return err
+}
+
 // hasRequest reports whether this very request is stored, as after a lost acknowledgement.
 func (e *edit) hasRequest() bool {
 	for _, list := range [...]entries{e.Entries, e.spilled()} {

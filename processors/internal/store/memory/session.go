@@ -240,22 +240,18 @@ func (s *Session) Commit(ctx context.Context, failed func(hooks []string, err er
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var snaps []*snapshot
-	onlyRead := false
 	for _, snap := range s.views {
 		if snap.changes != nil {
 			snaps = append(snaps, snap)
-		} else if snap.err == nil {
-			onlyRead = true
-		}
-	}
-	if onlyRead && len(s.reads) > 0 {
-		if err := s.store.confirmLeader(ctx, s.deadline()); err != nil && !failed(slices.Collect(maps.Keys(s.reads)), err) {
-			return
+		} else if snap.err == nil && len(s.reads) > 0 {
+			if err := s.confirm(ctx, snap); err != nil && !failed(slices.Collect(maps.Keys(s.reads)), err) {
+				return
+			}
 		}
 	}
 	slices.SortFunc(snaps, func(a, b *snapshot) int { return slices.Compare([]byte(a.subject), []byte(b.subject)) })
 	for _, snap := range snaps {
-		c := &commit{store: s.store, subject: snap.subject, stamp: snap.Stamp, event: s.id, request: rand.Uint32() | 1, script: s.script}
+		c := s.commitOf(snap)
 		undo, err := s.store.txns.Try(ctx, txn.Op[head, row]{Head: c.subject, Run: c.apply, Deadline: s.deadline()}, c.reverse)
 		if err == nil {
 			s.undo = append(s.undo, undo)
@@ -271,6 +267,15 @@ func (s *Session) Commit(ctx context.Context, failed func(hooks []string, err er
 			return
 		}
 	}
+}
+
+func (s *Session) commitOf(snap *snapshot) *commit {
+	return &commit{store: s.store, subject: snap.subject, stamp: snap.Stamp, event: s.id, request: rand.Uint32() | 1, script: s.script}
+}
+
+func (s *Session) confirm(ctx context.Context, snap *snapshot) error {
+	op := txn.Op[head, row]{Head: snap.subject, Run: s.commitOf(snap).confirm, Deadline: s.deadline()}
+	return s.store.txns.Submit(op).Await(ctx, op.Deadline)
 }
 
 // Undo takes back what Commit stored.

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hookrail/hookrail/processors/internal/pool/waiting"
 	"github.com/hookrail/hookrail/processors/internal/store/identity"
 	"github.com/hookrail/hookrail/processors/internal/store/table"
 	"github.com/hookrail/hookrail/processors/internal/store/txn"
@@ -22,32 +21,17 @@ import (
 // Store is a process's access to memory.
 type Store struct {
 	txns  *txn.Store[head, row]
-	rows  table.Rows
 	vault *vault.Vault
 	now   func() time.Time
 }
 
 // New returns a store on the ledger's rows. Without a vault it can only list and clear. It sends nothing.
 func New(rows table.Rows, keys *vault.Vault, now func() time.Time) *Store {
-	return &Store{txn.New[head, row](rows, now), rows, keys, now}
+	return &Store{txn.New[head, row](rows, now), keys, now}
 }
 
 // Close waits until ctx ends for the undos that are still being tried.
 func (s *Store) Close(ctx context.Context) { s.txns.Close(ctx) }
-
-// confirmLeader shows by a write that the reads before it were current. A leader that is cut off from its
-// cluster answers reads for some seconds after another has taken over, but can store nothing.
-// It tries once, as a later try could reach the new leader.
-func (s *Store) confirmLeader(ctx context.Context, deadline time.Time) error {
-	defer waiting.Begin(ctx)()
-	ctx, cancel := context.WithDeadline(ctx, deadline)
-	defer cancel()
-	data, err := table.Encode(struct{}{})
-	if err == nil {
-		_, err = table.Put(ctx, s.rows, table.Write{Subject: table.LedgerPrefix + "remembered.barrier", Data: data, Replaces: table.AnySeq})
-	}
-	return err
-}
 
 // secretOf gives a head with nothing in it a new secret, so that one under a lost state key ends with its entries.
 func (s *Store) secretOf(subject string, h *head, now int64) ([]byte, error) {
