@@ -116,18 +116,24 @@ func (s *Secured) password(user string) string {
 func (s *Secured) AwaitHealthy() {
 	s.t.Helper()
 	for _, monitor := range s.monitors {
-		AwaitOK(s.t, "http://"+monitor+"/healthz")
+		// Under load, a server that was isolated has taken nearly all of Timeout to catch up.
+		awaitOK(s.t, "http://"+monitor+"/healthz", 3*Timeout)
 	}
 }
 
 // AwaitOK returns once a GET of url has status 200.
 func AwaitOK(t testing.TB, url string) {
 	t.Helper()
+	awaitOK(t, url, Timeout)
+}
+
+func awaitOK(t testing.TB, url string, limit time.Duration) {
+	t.Helper()
 	client := &http.Client{Timeout: 10 * time.Second}
 	require.Eventually(t, func() bool {
 		response, err := client.Get(url)
 		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
-	}, Timeout, 50*time.Millisecond, url)
+	}, limit, 50*time.Millisecond, url)
 }
 
 // As returns how a user of the configuration signs in.
