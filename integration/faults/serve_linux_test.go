@@ -107,7 +107,15 @@ func (s *oneProcess) failWritesForAWhile() {
 	assert.Empty(s.t, s.newProblems())
 }
 
+// stopWhileWritesFail goes on until a record is lost. If the ledger's write fails first, there may be none on its way.
 func (s *oneProcess) stopWhileWritesFail() {
+	for attempt := 1; s.stopOnceWhileWritesFail() == 0; attempt++ {
+		require.Less(s.t, attempt, 10, "no stop lost a record")
+		s.load.awaitMore(&s.load.allowed, 500)
+	}
+}
+
+func (s *oneProcess) stopOnceWhileWritesFail() (lost int64) {
 	_, before := s.newlyMissing()
 	refusedBefore := s.load.unauditable.Load()
 	s.failWrites()
@@ -115,16 +123,16 @@ func (s *oneProcess) stopWhileWritesFail() {
 	assert.Equal(s.t, 1, s.Stop())
 	s.start()
 	missing, after := s.newlyMissing()
-	lost := after.count("lost") - before.count("lost")
-	assert.Positive(s.t, lost)
+	lost = after.count("lost") - before.count("lost")
 	assert.LessOrEqual(s.t, int64(len(missing)), lost, "each record that it could not store is counted")
 	assert.GreaterOrEqual(s.t, lost+after.count("audit_unavailable")-before.count("audit_unavailable"), refused, "so is each call that it refused")
 	if s.mode == "strict" {
 		assert.Empty(s.t, missing)
 	}
-	assert.True(s.t, slices.ContainsFunc(s.newProblems(), func(p audit.Problem) bool {
+	assert.Equal(s.t, lost > 0, slices.ContainsFunc(s.newProblems(), func(p audit.Problem) bool {
 		return p.Kind == audit.Lost && regexp.MustCompile(fmt.Sprintf(`\b%d records`, lost)).MatchString(p.Detail)
 	}))
+	return lost
 }
 
 func (s *oneProcess) kill() {
