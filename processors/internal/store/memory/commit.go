@@ -76,7 +76,7 @@ func (c *commit) apply(t *tx) error {
 			if err := e.note(s.change); err != nil {
 				return err
 			}
-		case s.holds != nil && e.Stamp != c.stamp && !s.holds(s.counter(&e.view)):
+		case e.Stamp != c.stamp && e.contradicts(*s):
 			return ErrStale
 		}
 	}
@@ -100,11 +100,14 @@ func (c *commit) confirm(t *tx) error {
 		return nil
 	}
 	e, err := c.edit(t)
-	if err == nil && slices.ContainsFunc(c.script, func(s step) bool { return s.holds != nil && !s.holds(s.counter(&e.view)) }) {
+	if err == nil && slices.ContainsFunc(c.script, e.contradicts) {
 		return ErrStale
 	}
 	return err
 }
+
+// contradicts reports whether a step is an expression that would now give another value.
+func (e *edit) contradicts(s step) bool { return s.holds != nil && !s.holds(s.counter(&e.view)) }
 
 // hasRequest reports whether this very request is stored, as after a lost acknowledgement.
 func (e *edit) hasRequest() bool {
