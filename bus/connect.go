@@ -2,6 +2,8 @@ package bus
 
 import (
 	"cmp"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/url"
@@ -9,6 +11,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/hookrail/hookrail/bus/unstable/tlsfile"
 )
 
 // Connection says where NATS is and how to sign in.
@@ -81,8 +85,7 @@ func (c Connection) options() ([]nats.Option, error) {
 	add(c.CredentialsFile != "", keyFile(c.CredentialsFile).asCredentials())
 	add(c.Token != "", nats.Token(c.Token))
 	add(c.User != "", nats.UserInfo(c.User, c.Password))
-	add(c.CAFile != "", nats.RootCAs(c.CAFile))
-	add(c.CertFile != "" || c.KeyFile != "", nats.ClientCert(c.CertFile, c.KeyFile))
+	add(c.CAFile != "" || c.CertFile != "" || c.KeyFile != "", c.tlsFiles())
 	add(c.InboxPrefix != "", nats.CustomInboxPrefix(c.InboxPrefix))
 	if c.InboxPrefix != "" && !IsInbox(c.InboxPrefix+".x") {
 		return nil, errors.New("the inbox prefix must start with _INBOX. or _INBOX_, as workers answer to nothing else")
@@ -98,6 +101,25 @@ func (c Connection) options() ([]nats.Option, error) {
 		options = append(options, option)
 	}
 	return options, nil
+}
+
+// tlsFiles reads the files for each connection, as they may have been renewed.
+func (c Connection) tlsFiles() nats.Option {
+	var own nats.TLSCertHandler
+	if c.CertFile != "" || c.KeyFile != "" {
+		own = func() (tls.Certificate, error) {
+			certificate, err := tlsfile.KeyPair(c.CertFile, c.KeyFile)
+			if err != nil {
+				err = fmt.Errorf("reading the client certificate: %w", err)
+			}
+			return certificate, err
+		}
+	}
+	var roots nats.RootCAsHandler
+	if c.CAFile != "" {
+		roots = func() (*x509.CertPool, error) { return tlsfile.Roots(c.CAFile) }
+	}
+	return nats.ClientTLSConfig(own, roots)
 }
 
 func withoutCredentials(addresses string) string {

@@ -74,8 +74,17 @@ var waysToSignIn = map[string]func(t *testing.T) (config string, right, wrong bu
 		cert, key := certificate(t)
 		otherCert, otherKey := certificate(t)
 		return fmt.Sprintf("tls {cert_file: %q, key_file: %q, ca_file: %[1]q, verify: true, timeout: 60}", cert, key),
-			bus.Connection{CAFile: cert, CertFile: cert, KeyFile: key}, bus.Connection{CAFile: cert, CertFile: otherCert, KeyFile: otherKey}
+			bus.Connection{CAFile: untidyCopy(t, cert, otherCert), CertFile: untidyCopy(t, cert), KeyFile: untidyCopy(t, key)},
+			bus.Connection{CAFile: cert, CertFile: otherCert, KeyFile: otherKey}
 	},
+}
+
+func untidyCopy(t *testing.T, files ...string) string {
+	var text []byte
+	for _, file := range files {
+		text = append(text, readFile(file)...)
+	}
+	return rig.WriteFile(t, "file.pem", untidy(text))
 }
 
 // certificate returns the files of a certificate for loopback that is its own authority.
@@ -127,6 +136,21 @@ func TestASeedGivenAsCredentialsIsNotSentAsAJWT(t *testing.T) {
 	_, err := bus.Connection{URL: rig.StartNATS(t).URL, CredentialsFile: rig.WriteFile(t, "user.nk", seed)}.Connect()
 	require.ErrorContains(t, err, "user.nk must hold a user JWT")
 	assert.NotContains(t, err.Error(), seed)
+}
+
+func TestServeSpeaksHTTPSWithACertificate(t *testing.T) {
+	cert, key := certificate(t)
+	served := rig.Serve(t, "version: 1\nhooks: [{name: no-wipe, type: deny, tools: [Bash], with: {reason: No shell.}}]",
+		"--http-cert", untidyCopy(t, cert), "--http-key", untidyCopy(t, key))
+	require.True(t, strings.HasPrefix(served.HTTP, "https://"), served.HTTP)
+	hook := func(args ...string) string {
+		const event = `{"hook_event_name":"PreToolUse","session_id":"s","tool_name":"Bash","tool_input":{"command":"ls"}}`
+		home := t.TempDir()
+		args = append([]string{"hook", "codex", "--timeout", "1m", "--gateway", served.HTTP}, args...)
+		return rig.Exec(t, []string{"HOME=" + home, "XDG_CACHE_HOME=" + home}, event, rig.Hookrail(t), args...).Stdout
+	}
+	assert.Contains(t, hook("--tls-ca", untidyCopy(t, cert)), "No shell.")
+	assert.Contains(t, hook(), "certificate")
 }
 
 func TestShippedClusterWithTLSTurnedOn(t *testing.T) {

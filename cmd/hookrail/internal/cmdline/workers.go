@@ -2,7 +2,6 @@ package cmdline
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/hookrail/hookrail/agentclient"
 	"github.com/hookrail/hookrail/bus"
+	"github.com/hookrail/hookrail/bus/unstable/tlsfile"
 )
 
 const maxTokenFileBytes = 4096
@@ -90,16 +90,14 @@ func (f *WorkersFlags) ReadToken() (string, error) {
 func (f *WorkersFlags) TLSConfig() (*tls.Config, error) {
 	config := &tls.Config{}
 	if f.CAFile != "" {
-		roots, err := os.ReadFile(f.CAFile)
+		roots, err := tlsfile.Roots(f.CAFile)
 		if err != nil {
 			return nil, fmt.Errorf("--tls-ca: %w", err)
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(roots) {
-			return nil, errors.New("--tls-ca holds no certificate in PEM form")
-		}
+		config.RootCAs = roots
 	}
 	if f.CertFile != "" || f.KeyFile != "" {
-		own, err := tls.LoadX509KeyPair(f.CertFile, f.KeyFile)
+		own, err := tlsfile.KeyPair(f.CertFile, f.KeyFile)
 		if err != nil {
 			return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
 		}

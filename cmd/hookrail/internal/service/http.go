@@ -14,6 +14,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/hookrail/hookrail/bus/unstable/tlsfile"
 )
 
 // Listener says where HTTP is served.
@@ -56,7 +58,7 @@ func listen(ctx context.Context, at Listener, logger *slog.Logger) (s *httpServe
 		return nil, fmt.Errorf("--http: %w", err)
 	}
 	if at.CertFile != "" || at.KeyFile != "" {
-		certificate, err := tls.LoadX509KeyPair(at.CertFile, at.KeyFile)
+		certificate, err := tlsfile.KeyPair(at.CertFile, at.KeyFile)
 		if err != nil {
 			return nil, errors.Join(fmt.Errorf("--http-cert and --http-key: %w", err), s.listener.Close())
 		}
