@@ -72,6 +72,26 @@ func BenchmarkMemory(b *testing.B) {
 	b.ReportMetric(got[1]/got[0], "ratio")
 }
 
+// BenchmarkReadMemory has 64 callers whose rule reads memory and stores nothing, each in a run of its own or all in one.
+func BenchmarkReadMemory(b *testing.B) {
+	f := oneServer(b)
+	f.start(b, 1, `
+hooks:
+  - {name: pii, type: redact, points: [before_tool]}
+  - {name: fetched, type: remember, tools: [fetch]}
+  - {name: tainted, type: deny, tenants: ["m*"], when: 'remembered("fetched")'}
+`)
+	got := rates(b, 64, func(client, caller int, serial int64) *bus.Event {
+		if client == 2 {
+			return orderCall("shared", serial)
+		}
+		return orderCall(fmt.Sprint(caller), serial)
+	}, f.client(b, "plain"), f.client(b, "many"), f.client(b, "merged"))
+	b.ReportMetric(got[0], "plain/s")
+	b.ReportMetric(got[1]/got[0], "own-key-ratio")
+	b.ReportMetric(got[2]/got[0], "one-key-ratio")
+}
+
 // BenchmarkLargeMemory compares calls of runs that start with 100 values and with 10,000. A small run ends after 20 more.
 func BenchmarkLargeMemory(b *testing.B) {
 	const callers, smallRuns = 16, 100
